@@ -1,0 +1,1 @@
+"""Reading and writing: tables, results and model files."""
