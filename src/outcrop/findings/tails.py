@@ -1,0 +1,88 @@
+"""How surprising a large value is, judged from the bulk of its own kind.
+
+Surprise is minus the natural log of the chance of a value at least as large. It is what lets a distance,
+a residual and a rare spelling be compared, and what a cut is set on.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from outcrop.arrays import Floats
+from outcrop.files.store import stored
+from outcrop.findings.cuts import Cut
+
+
+@stored("tail")
+class Tail(NamedTuple):
+    """A Pareto tail through two high quantiles. Outliers lie beyond both, so they do not bend it."""
+
+    anchor: float
+    surprise_at_anchor: float
+    shift: float
+    """The larger this is against the anchor, the nearer the tail is to an exponential one."""
+    power: float
+
+    @classmethod
+    def fit(
+        cls, sizes: Floats, *, floor: float = 0.0, share: float = 0.015, lightness: float = 1.5
+    ) -> "Tail":
+        """Fit to the positive `sizes`. `share` of all lie beyond the anchor, which is at least `floor`."""
+        positive = sizes[sizes > 0]
+        if not len(positive):
+            anchor = floor or 1e-9
+            return cls(anchor, 0.0, anchor, 1.0)
+        far = min(max(share * len(sizes), 3.0), len(positive) / 4)
+        near = min(5 * far, len(positive) * 0.75)
+        low, high = np.quantile(positive, [1 - near / len(positive), 1 - far / len(positive)], method="lower")
+        anchor = max(float(high), floor)
+        shift = lightness * anchor
+        # Few values, or ties, can make a tail look shorter than a normal one. That is not believed.
+        width = math.log((shift + high) / (shift + low)) * far + 4 * 0.4 / (1 + lightness)
+        width = max(width / (far + 4), 0.2 / (1 + lightness))
+        return cls(anchor, math.log(len(sizes) / far), shift, math.log(near / far) / width)
+
+    def surprise(self, sizes: Floats) -> Floats:
+        """Rises in a line to the anchor, and with the log of the size beyond it. NaN gives 0."""
+        out = np.fmax(sizes, 0) * (self.surprise_at_anchor / self.anchor)
+        beyond = np.flatnonzero(sizes > self.anchor)
+        growth = np.log((self.shift + sizes[beyond]) / (self.shift + self.anchor))
+        out[beyond] = self.surprise_at_anchor + self.power * growth
+        return out
+
+    def size_at(self, surprise: float) -> float:
+        growth = min(max(surprise - self.surprise_at_anchor, 0) / self.power, 100)
+        return (self.shift + self.anchor) * math.exp(growth) - self.shift
+
+
+@stored("tails")
+class Tails(NamedTuple):
+    """Both sides of a signed deviation, each judged on its own."""
+
+    below: Tail
+    above: Tail
+
+    @classmethod
+    def fit(cls, deviations: Floats, *, floor: float = 0.0, lightness: float = 1.5) -> "Tails":
+        # A side that is nearly empty borrows its scale from the other.
+        sizes = np.abs(deviations[deviations != 0])
+        floor = max(floor, 0.5 * float(np.median(sizes)) if len(sizes) else 0.0)
+        return cls(*(Tail.fit(side, floor=floor, lightness=lightness) for side in (-deviations, deviations)))
+
+    def surprise(self, deviations: Floats) -> Floats:
+        return self.below.surprise(-deviations) + self.above.surprise(deviations)
+
+
+def chance_level(count: int) -> float:
+    """The surprise that the oddest of `count` ordinary values seldom reaches."""
+    return math.log(max(count, 50)) + 1.0
+
+
+def tail_cut(scores: Floats) -> Cut:
+    """A cut for any scores: beyond what their own tail would give in a table of this size."""
+    centre = float(np.median(scores))
+    tail = Tail.fit(scores - centre, floor=1e-9 * abs(centre))
+    surprise = chance_level(len(scores))
+    level = tail.size_at(surprise)
+    return Cut(centre + level, level - tail.size_at(surprise - 1.5) or level / 4)

@@ -1,0 +1,1 @@
+"""Compiled loops over flat arrays, and the threads that run them."""

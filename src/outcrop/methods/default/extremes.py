@@ -1,0 +1,158 @@
+"""Checks of a number against the rest of its column."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from outcrop.arrays import Floats
+from outcrop.files.store import stored
+from outcrop.findings.tails import Tails
+from outcrop.findings.wording import cell_is, percent
+from outcrop.methods.default.knobs import K
+from outcrop.methods.default.view import Check, View
+from outcrop.table.column import off_grid
+
+
+def number_checks(sample: View, column: int) -> Iterator[Check]:
+    values = sample.values[column]
+    filled = ~np.isnan(values)
+    if sample.is_placeholder[column].any():
+        yield Placeholder(column, float(sample.is_placeholder[column].mean()), len(sample))
+    if not filled.any():
+        return
+    yield Extreme.fit(sample, column)
+    if filled.sum() >= 50:
+        if (decimals := sample.columns[column].decimals) is not None and sample.columns[
+            column
+        ].role == "number":
+            yield Precision(column, float(off_grid(values[filled], decimals).mean()), int(filled.sum()))
+        positive = values[values > 0]
+        if (negative := np.count_nonzero(values < 0)) <= len(positive) / 50 and len(positive):
+            ordinary = float(np.quantile(positive, 0.05))
+            if np.count_nonzero(values <= -ordinary) >= 0.75 * negative:  # else the column just crosses zero
+                yield Sign(column, negative / filled.sum(), int(filled.sum()), ordinary)
+
+
+@stored("check.extreme")
+@dataclass(frozen=True)
+class Extreme(Check):
+    """Far from the middle of the column, on the scale, plain or log, on which the column is more even."""
+
+    is_log: bool
+    centre: float
+    tails: Tails
+    usual: Floats
+    """The low end, the middle and the high end of the usual values."""
+    usual_share: float
+
+    kind, rule = "global", "extreme"
+
+    @classmethod
+    def fit(cls, sample: View, column: int) -> "Extreme":
+        values = sample.values[column][~np.isnan(sample.values[column])]
+        cut = max(len(values) // 100, 1) if len(values) > 3 else 0
+        usual = np.sort(values)[[cut, (len(values) - 1) // 2, -1 - cut]]
+        logs = sample.lens.log(column, usual)
+        is_log = _lopsidedness(logs) < _lopsidedness(usual)
+        scaled, centre = (sample.lens.log(column, values), logs[1]) if is_log else (values, usual[1])
+        step = sample.columns[column].step / (usual[1] if is_log else 1)
+        share = float(np.mean((values >= usual[0]) & (values <= usual[2])))
+        return cls(
+            column,
+            is_log,
+            float(centre),
+            Tails.fit(scaled - centre, floor=step, lightness=K.ext_log if is_log else K.ext_light),
+            usual,
+            share,
+        )
+
+    def surprise(self, view: View) -> Floats:
+        return self.tails.surprise((view.logs if self.is_log else view.values)[self.column] - self.centre)
+
+    def expected(self, view: View) -> Floats:
+        return np.full(len(view), self.usual[1])
+
+    def reasons(self, view: View) -> list[str]:
+        column = view.columns[self.column]
+        usual = f"{percent(self.usual_share)} of values are {column.between(self.usual[0], self.usual[2])}"
+        return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
+
+
+def _lopsidedness(quantiles: Floats) -> float:
+    low, middle, high = quantiles
+    return float(abs(high + low - 2 * middle) / (high - low)) if high > low else 0.0
+
+
+@dataclass(frozen=True)
+class _Exception(Check):
+    """A property that almost no cell has. The rarer it is, the more it says."""
+
+    share: float
+    fitted: int
+
+    kind = "global"
+
+    @property
+    def strength(self) -> float:
+        return -K.exc * math.log(max(self.share, 1 / self.fitted)) + K.exc0
+
+
+@stored("check.precision")
+@dataclass(frozen=True)
+class Precision(_Exception):
+    """More decimals than the column has, as a slipped point or another unit leaves."""
+
+    rule = "precision"
+
+    def surprise(self, view: View) -> Floats:
+        return self.strength * off_grid(view.values[self.column], view.columns[self.column].decimals or 0)
+
+    def reasons(self, view: View) -> list[str]:
+        column = view.columns[self.column]
+        form = (
+            f"have at most {column.decimals} decimal{'s' * (column.decimals != 1)}"
+            if column.decimals
+            else "are whole numbers"
+        )
+        return [
+            f"{cell_is(column, value)}; {percent(1 - self.share)} of values {form}"
+            for value in view.values[self.column]
+        ]
+
+
+@stored("check.sign")
+@dataclass(frozen=True)
+class Sign(_Exception):
+    """An ordinary size with a minus, in a column that has none."""
+
+    smallest_ordinary: float
+
+    rule = "sign"
+
+    def surprise(self, view: View) -> Floats:
+        return (self.strength + K.sign) * (view.values[self.column] <= -self.smallest_ordinary)
+
+    def expected(self, view: View) -> Floats:
+        return np.abs(view.values[self.column])
+
+    def reasons(self, view: View) -> list[str]:
+        column, usual = view.columns[self.column], f"{percent(1 - self.share)} of values are not negative"
+        return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
+
+
+@stored("check.placeholder")
+@dataclass(frozen=True)
+class Placeholder(_Exception):
+    """A code for "missing". A common one is a pattern of the table, and makes no row an outlier."""
+
+    rule = "placeholder"
+
+    def surprise(self, view: View) -> Floats:
+        is_rare = self.share <= max(0.02, 5 / self.fitted)
+        return is_rare * (self.strength + 15.0) * view.is_placeholder[self.column]
+
+    def reasons(self, view: View) -> list[str]:
+        cell = cell_is(view.columns[self.column], view.lens.placeholders[self.column])
+        return [f'{cell}, which looks like a code for "missing"'] * len(view)

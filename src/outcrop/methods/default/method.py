@@ -1,0 +1,82 @@
+"""The default method's settings, its fitted form, and how the two views make one score."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from outcrop.arrays import Floats, Hashes
+from outcrop.files.store import stored
+from outcrop.findings.cuts import Cut
+from outcrop.findings.finding import Judgement
+from outcrop.kernels.keys import keys_of, locate
+from outcrop.kernels.threads import over_ranges
+from outcrop.methods.base import Detector, Method, Task, setting
+from outcrop.methods.default.blend import Blend
+from outcrop.methods.default.cells import fit_checks
+from outcrop.methods.default.explain import Explainer
+from outcrop.methods.default.knobs import K
+from outcrop.methods.default.rows import Remoteness
+from outcrop.methods.default.view import Check, Lens, View, column_surprises
+from outcrop.table.encoded import Table
+
+LookFor = Literal["both", "rows", "cells"]
+
+_BLOCK = 32_768
+
+
+class Default(Method):
+    """Finds wrong cells and odd rows together, with nothing to set. Start here."""
+
+    look_for: LookFor = setting("both", "Narrow the search to whole rows, or to single cells.")
+
+    def fit(self, table: Table, task: Task) -> "Inspector":
+        rng = np.random.default_rng(task.seed)
+        if len(table) > K.sample:
+            sampled = table.take(np.sort(rng.choice(len(table), K.sample, replace=False)))
+        else:
+            sampled = table
+        lens = Lens.fit(sampled)
+        sample = lens.view(sampled, np.ones(len(sampled), bool))
+        remoteness = None if self.look_for == "cells" else Remoteness.fit(sample, task.trusted, rng)
+        checks = () if self.look_for == "rows" else fit_checks(sample, task.seed)
+        keys = np.zeros(0, np.uint64) if sampled is table else keys_of(sampled.values)
+        return Inspector(lens, remoteness, checks, Blend.of(len(table), table.width), keys)
+
+
+@stored("inspector")
+@dataclass(frozen=True)
+class Inspector(Detector):
+    lens: Lens
+    remoteness: Remoteness | None
+    checks: tuple[Check, ...]
+    blend: Blend
+    sampled: Hashes
+    """The keys of the rows that were fitted on, when they were not all the rows."""
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
+    def judge(self, table: Table, *, own: bool = False) -> Judgement:
+        def score(start: int, stop: int) -> tuple[Floats, Floats]:
+            view = self.view(table.take(slice(start, stop)), own)
+            rows = self.remoteness.surprise(view) if self.remoteness else None
+            cells = column_surprises(self.checks, view) if self.checks else None
+            return self.blend.scores(rows, cells, len(view)), np.zeros(len(view)) if rows is None else rows
+
+        size = min(max(-(-len(table) // 2), 1_024), _BLOCK)
+        scores, remoteness = map(
+            np.concatenate, zip(*over_ranges(score, len(table), size, "Scoring"), strict=True)
+        )
+        remote = np.flatnonzero(remoteness > self.blend.cut - 2)
+        explainer = Explainer(
+            self.remoteness, self.checks, self.blend, lambda rows: self.view(table.take(rows), own), remote
+        )
+        return Judgement(scores, Cut(self.blend.cut, 1.5), explainer.explain)
+
+    def view(self, table: Table, own: bool) -> View:
+        is_own = np.full(len(table), own)
+        if own and len(self.sampled):
+            is_own = locate(self.sampled, keys_of(table.values)) >= 0
+        return self.lens.view(table, is_own)

@@ -1,0 +1,153 @@
+"""Rows as the cell checks see them, and what a check is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from outcrop.arrays import Bools, Bytes, Floats, Ints
+from outcrop.files.store import stored
+from outcrop.findings.finding import Kind
+from outcrop.kernels import trees
+from outcrop.table.column import Column
+from outcrop.table.encoded import Table
+from outcrop.table.placeholders import find_placeholder
+
+# Kernels know nothing of files, so their structures are named for the format here.
+stored("trees")(trees.Trees)
+stored("boosted")(trees.Boosted)
+
+OTHER_LEVELS = trees.BLANK_BIN - 1
+
+
+@stored("lens")
+@dataclass(frozen=True)
+class Lens:
+    """What turns any rows into a `View`. Each array has an entry for each column."""
+
+    placeholders: Floats
+    edges: Floats
+    log_floors: Floats
+    """For a positive, skewed column, what stands in for values too small to have a log; else NaN."""
+
+    @classmethod
+    def fit(cls, sample: Table) -> "Lens":
+        placeholders = np.array(
+            [find_placeholder(*pair) for pair in zip(sample.columns, sample.values, strict=True)]
+        )
+        edges, floors = np.empty((sample.width, trees.BLANK_BIN)), np.full(sample.width, np.nan)
+        for j, (column, values) in enumerate(zip(sample.columns, sample.values, strict=True)):
+            ordered = np.sort(values[~np.isnan(values) & (values != placeholders[j])])
+            if column.is_category:
+                edges[j] = np.append(np.arange(OTHER_LEVELS), np.inf)
+            else:
+                edges[j], floors[j] = bin_edges(ordered), _log_floor(column, ordered)
+        return cls(placeholders, edges, floors)
+
+    def view(self, table: Table, own: Bools) -> "View":
+        is_placeholder = table.values == self.placeholders[:, None]
+        values = np.where(is_placeholder, np.nan, table.values) if is_placeholder.any() else table.values
+        return View(self, table.columns, values, is_placeholder, own)
+
+    @cached_property
+    def has_log(self) -> Bools:
+        return ~np.isnan(self.log_floors)
+
+    def log(self, column: int, values: Floats) -> Floats:
+        floor = self.log_floors[column]
+        if np.isnan(floor):
+            return values
+        # Below the floor, the mirror image keeps more negative values more extreme.
+        return np.where(
+            values < floor,
+            2 * np.log(floor) - np.log(np.abs(2 * floor - values) + 1e-300),
+            np.log(np.maximum(values, floor)),
+        )
+
+    def unlog(self, column: int, values: Floats) -> Floats:
+        return np.exp(np.minimum(values, 230)) if self.has_log[column] else values
+
+
+def bin_edges(ordered: Floats) -> Floats:
+    """Edges of bins of about equal depth, or one bin for each value when they are few."""
+    edges = ordered[np.flatnonzero(np.diff(ordered))]
+    if len(edges) > OTHER_LEVELS:
+        edges = np.unique(ordered[np.linspace(0, len(ordered), OTHER_LEVELS + 2)[1:-1].astype(int)])
+    return np.append(edges, np.full(trees.BLANK_BIN - len(edges), np.inf))
+
+
+def _log_floor(column: Column, ordered: Floats) -> float:
+    if column.role == "time" or len(ordered) < 10:
+        return np.nan
+    low, high = ordered[len(ordered) // 50 + 1], ordered[-2 - len(ordered) // 50]
+    if low <= 0 or high < 1.5 * low:
+        return np.nan
+    return float(max(min(column.step, low) / 2, low / 1_000))
+
+
+@dataclass(frozen=True)
+class View:
+    lens: Lens
+    columns: tuple[Column, ...]
+    values: Floats
+    """With placeholders made blank."""
+    is_placeholder: Bools
+    own: Bools
+    """Which rows the checks were fitted on. Each of these is left out of its own evidence."""
+
+    def __len__(self) -> int:
+        return len(self.own)
+
+    @cached_property
+    def bins(self) -> Bytes:
+        bins = np.empty(self.values.shape, np.uint8)
+        for values, edges, out in zip(self.values, self.lens.edges, bins, strict=True):
+            trees.bin_numbers(values, edges, out)
+        return bins
+
+    @cached_property
+    def logs(self) -> list[Floats]:
+        """The log of each column that has one, and the others as they are."""
+        return [self.lens.log(j, values) for j, values in enumerate(self.values)]
+
+    def take(self, rows: Ints | slice) -> "View":
+        values = np.ascontiguousarray(self.values[:, rows])
+        return View(
+            self.lens,
+            self.columns,
+            values,
+            self.is_placeholder[:, rows],
+            np.ascontiguousarray(self.own[rows]),
+        )
+
+
+@dataclass(frozen=True)
+class Check(ABC):
+    """One way in which a cell of one column can be wrong."""
+
+    column: int
+
+    kind: ClassVar[Kind]
+    rule: ClassVar[str]
+
+    @abstractmethod
+    def surprise(self, view: View) -> Floats:
+        """For each row; 0 where the check has nothing to say."""
+
+    @abstractmethod
+    def reasons(self, view: View) -> list[str]: ...
+
+    def expected(self, view: View) -> Floats:
+        """What each cell should be, or NaN."""
+        return np.full(len(view), np.nan)
+
+
+def column_surprises(checks: Iterable[Check], view: View) -> Floats:
+    """For each cell, the greatest surprise that a check of its column finds."""
+    surprises = np.zeros(view.values.shape)
+    for check in checks:
+        np.maximum(surprises[check.column], check.surprise(view), out=surprises[check.column])
+    return surprises
