@@ -1,0 +1,93 @@
+"""Learn once, check new rows later."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from outcrop.api.result import Result
+from outcrop.api.tables import choose_method
+from outcrop.files import store
+from outcrop.files.options import Reading
+from outcrop.files.reader import Data
+from outcrop.files.writer import PathLike
+from outcrop.findings.cuts import CutOptions
+from outcrop.findings.wording import counted, roles_in_words
+from outcrop.jobs.table import TableModel
+from outcrop.methods import Method
+from outcrop.methods.default.method import LookFor
+from outcrop.table.encoded import prepare, prepare_like, typed_source
+
+
+class Model:
+    """What `fit` learnt. Scanning does not change it, and a row scores the same in any batch."""
+
+    def __init__(self, fitted: TableModel, origin: Path | None = None, notes: Iterable[str] = ()) -> None:
+        self.fitted, self._origin = fitted, origin
+        self.notes = list(notes)
+        if fitted.detector.holds_rows:
+            self.notes.append(
+                "The model holds values from real rows, though no identifier or free text. "
+                "Share it as you would the data."
+            )
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return dict(self.fitted.schema.roles)
+
+    def scan(
+        self,
+        data: Data,
+        *,
+        sensitivity: float | None = None,
+        top: int | None = None,
+        contamination: float | None = None,
+        fdr: float | None = None,
+        reading: Reading | None = None,
+    ) -> Result:
+        """Check new rows, matching columns by name. With no option, the model's own cut applies.
+
+        `fdr` flags by Benjamini-Hochberg, and needs a model that was fitted with `trusted=True`.
+        """
+        cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination, fdr=fdr)
+        return Result(self.fitted.scan(prepare_like(self.fitted.schema, data, reading), cut))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file. It may hold values from real rows: `notes` says when."""
+        store.save(self.fitted, path, [self._origin])
+
+    def __repr__(self) -> str:
+        fitted = self.fitted
+        rows = counted(fitted.rows, "row" if fitted.reference is None else "trusted row")
+        aside = f" ({words})" if (words := roles_in_words(fitted.schema.roles)) else ""
+        columns = counted(len(fitted.schema.columns), "column")
+        return f"A {fitted.method.name} model of {columns}{aside}, fitted on {rows}."
+
+
+def fit(
+    data: Data,
+    *,
+    trusted: bool = False,
+    method: Method | str | None = None,
+    look_for: LookFor | None = None,
+    ignore: str | Iterable[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    sensitivity: float | None = None,
+    top: int | None = None,
+    contamination: float | None = None,
+    reading: Reading | None = None,
+    seed: int = 0,
+) -> Model:
+    """Learn what is usual in a table. The options are those of `scan`; the cut that they give is kept.
+
+    With `trusted=True` every row counts as normal, and later results gain a conformal `p_value`.
+    """
+    chosen = choose_method(method, look_for)
+    cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
+    prepared = prepare(*typed_source(data, reading, ignore, types))
+    source = prepared.source
+    unread = [f"Took {counted(len(source.misfits), 'unreadable cell')} as blank."] if source.misfits else []
+    return Model(TableModel.fit(prepared, chosen, cut, seed, trusted), source.path, [*source.notes, *unread])
+
+
+def load(path: PathLike) -> Model:
+    """Open a file that `Model.save` wrote."""
+    return Model(store.load(path, TableModel))

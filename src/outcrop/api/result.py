@@ -1,0 +1,167 @@
+"""What a scan returns."""
+
+import json
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outcrop.api import display
+from outcrop.arrays import Ints
+from outcrop.files.writer import PathLike, write_beside
+from outcrop.findings.cuts import CutOptions
+from outcrop.findings.outcome import Outcome
+from outcrop.findings.patterns import Pattern, find_patterns
+from outcrop.findings.wording import counted, roles_in_words
+from outcrop.table.column import as_text
+
+PATTERNS = pl.Schema({"column": pl.String, "count": pl.Int64, "reason": pl.String})
+
+
+class Result:
+    """The outliers of one scan, with their reasons. Each Polars frame is made when first asked for."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """A line for each input row, in input order."""
+        return self.outcome.rows(self._findings)
+
+    @cached_property
+    def outliers(self) -> pl.DataFrame:
+        """The flagged lines of `rows`, oddest first."""
+        return self.outcome.rows(self._findings, self._flagged)
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """The suspect cells of the outliers, with their expected values."""
+        return self.outcome.cells(self._findings)
+
+    @property
+    def patterns(self) -> pl.DataFrame:
+        """Faults that repeat."""
+        return pl.DataFrame([pattern[:3] for pattern in self._patterns], schema=PATTERNS, orient="row")
+
+    @property
+    def cut(self) -> float:
+        """The least score that is flagged."""
+        return self.outcome.cut
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Every column's role."""
+        return dict(self.outcome.data.schema.roles)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped, assumed or set aside."""
+        return [*self.outcome.data.source.notes, *self.outcome.judgement.notes]
+
+    @property
+    def details(self) -> Mapping[str, pl.DataFrame]:
+        """Tables that only some methods give."""
+        return self.outcome.judgement.details
+
+    def top(self, n: int = 10) -> pl.DataFrame:
+        """The `n` oddest rows, each with a reason, whether flagged or not."""
+        scores = self.outcome.judgement.scores
+        least = CutOptions(top=n).level(scores, self.outcome.judgement.cut)
+        rows = self._oddest_first(np.flatnonzero(scores >= least))[:n]
+        return self.outcome.rows(self.outcome.findings(rows), rows)
+
+    def write(self, path: PathLike) -> None:
+        """Write the input's columns and then those of `rows`, as CSV, TSV, Excel, Parquet or JSON Lines."""
+        write_beside(self.outcome.data.source, self.rows.drop("row"), path)
+
+    def headline(self) -> str:
+        data = self.outcome.data
+        used = f"{counted(data.source.frame.height, 'row')}, {counted(data.table.width, 'column')} used"
+        aside = f" ({words})" if (words := roles_in_words(data.schema.roles)) else ""
+        found = counted(len(self._flagged), "outlier") if len(self._flagged) else "No outliers found"
+        return f"{used}{aside}. {found}."
+
+    def listing(self, n: int = 20) -> display.Listing:
+        """The first `n` findings as people are shown them. Rows that a pattern stands for are left to it."""
+        outliers = self.outliers
+        for pattern in self._patterns:
+            if len(pattern.rows):
+                is_covered = pl.col("row").is_in(pl.Series(pattern.rows).implode()) & (
+                    pl.col("column") == pattern.column
+                )
+                outliers = outliers.filter(~is_covered)
+        shown, names = outliers.head(n), self.row_names
+        lines = zip(
+            as_text(names.gather(shown["row"])).fill_null(""), shown["kind"], shown["reason"], strict=True
+        )
+        patterns = [pattern.reason for pattern in self._patterns]
+        return display.Listing(
+            self.headline(),
+            (names.name, "kind", "why"),
+            list(lines),
+            len(outliers) - len(shown),
+            patterns,
+            self.notes,
+        )
+
+    @cached_property
+    def row_names(self) -> pl.Series:
+        """What people call each row: its identifier, its pandas index or its line in the file."""
+        source = self.outcome.data.source
+        if source.labels is not None and source.labels.name not in ("line", "index"):
+            return source.labels
+        for name, role in self.roles.items():
+            if role == "identifier" and (keys := source.frame[name].head(10_000)).n_unique() >= 0.99 * len(
+                keys
+            ):
+                return (source.frame if source.has_types else source.original)[name]
+        return (
+            pl.int_range(source.frame.height, eager=True).alias("row")
+            if source.labels is None
+            else source.labels
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result for programs: all of it but the rows that were not flagged."""
+        outliers = self.outliers.with_columns(name=as_text(self.row_names.gather(self._flagged)))
+        return {
+            "method": self.outcome.method,
+            "row_count": self.outcome.data.source.frame.height,
+            "outlier_count": len(outliers),
+            "cut": self.cut if math.isfinite(self.cut) else None,
+            "roles": self.roles,
+            "notes": self.notes,
+            "outliers": records(outliers),
+            "cells": records(self.cells),
+            "patterns": records(self.patterns),
+        }
+
+    @cached_property
+    def _flagged(self) -> Ints:
+        return self._oddest_first(np.flatnonzero(self.outcome.judgement.scores >= self.cut))
+
+    @cached_property
+    def _findings(self) -> pl.DataFrame:
+        return self.outcome.findings(self._flagged)
+
+    @cached_property
+    def _patterns(self) -> list[Pattern]:
+        return find_patterns(self.outcome.data)
+
+    def _oddest_first(self, rows: Ints) -> Ints:
+        return rows[np.argsort(-self.outcome.judgement.scores[rows], kind="stable")]
+
+    def __repr__(self) -> str:
+        return display.as_text(self.listing(10))
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self.listing(10))
+
+
+def records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """Lines that `json` can write: times as text, and NaN as null."""
+    return json.loads(frame.write_json())  # type: ignore[no-any-return]

@@ -1,0 +1,71 @@
+"""Reading and scanning tables."""
+
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from outcrop.api.result import Result
+from outcrop.errors import InputError
+from outcrop.files.options import Reading
+from outcrop.files.reader import Data, read_source
+from outcrop.findings.cuts import CutOptions
+from outcrop.jobs.table import scan_table
+from outcrop.methods import Default, Method
+from outcrop.methods.base import method_named
+from outcrop.methods.default.method import LookFor
+from outcrop.table.encoded import prepare, typed_source
+
+
+def read(data: Data, *, reading: Reading | None = None) -> pl.DataFrame:
+    """A file as a typed frame. A cell that does not fit its column is null here; `scan` reports it."""
+    return read_source(data, reading).frame
+
+
+def scan(
+    data: Data,
+    *,
+    method: Method | str | None = None,
+    look_for: LookFor | None = None,
+    ignore: str | Iterable[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    sensitivity: float | None = None,
+    top: int | None = None,
+    contamination: float | None = None,
+    reading: Reading | None = None,
+    seed: int = 0,
+) -> Result:
+    """Rank and explain the outliers of a table.
+
+    Parameters
+    ----------
+    data
+        A path, or a pandas, Polars, Arrow or NumPy table.
+    method
+        One of `outcrop.methods`, or its name. The default needs no settings.
+    look_for
+        "rows" or "cells" narrows the default method, which looks for both.
+    ignore, types
+        Columns to leave out, and roles to use in place of the inferred ones.
+    sensitivity, top, contamination
+        Move the automatic cut, or replace it with a count or a share of the rows.
+    reading
+        How to read a file, where looking at it is not enough.
+    seed
+        The same seed gives the same result.
+    """
+    chosen = choose_method(method, look_for)
+    cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
+    return Result(scan_table(prepare(*typed_source(data, reading, ignore, types)), chosen, cut, seed))
+
+
+def choose_method(method: Method | str | None, look_for: LookFor | None) -> Method:
+    chosen = method_named(method) if isinstance(method, str) else Default() if method is None else method
+    if not isinstance(chosen, Method):
+        raise InputError(
+            f"method must be one of outcrop.methods, such as Default(), or its name, not {method!r}."
+        )
+    if look_for is None:
+        return chosen
+    if not isinstance(chosen, Default):
+        raise InputError(f"look_for narrows the default method, and means nothing to {chosen.name}.")
+    return Default(look_for=look_for)

@@ -1,0 +1,5 @@
+"""The `outcrop` command."""
+
+from outcrop.cli.app import main
+
+__all__ = ["main"]

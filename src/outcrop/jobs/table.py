@@ -1,0 +1,97 @@
+"""Scanning a table, and fitting a model to check later rows with."""
+
+import math
+from dataclasses import dataclass, replace
+
+from outcrop.arrays import Floats
+from outcrop.errors import InputError
+from outcrop.files.store import stored
+from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conformal_p_values
+from outcrop.findings.finding import Judgement
+from outcrop.findings.outcome import Outcome, with_misfits
+from outcrop.findings.wording import counted
+from outcrop.methods.base import Detector, Method, Task
+from outcrop.table.encoded import Prepared, Schema
+
+FEWEST_ROWS = 3
+
+
+def scan_table(data: Prepared, method: Method, cut: CutOptions, seed: int) -> Outcome:
+    _check_fittable(data)
+    judgement = with_misfits(method.scan(data.table, Task(seed=seed, top=cut.count(len(data.table)))), data)
+    return Outcome(data, judgement, cut.level(judgement.scores, judgement.cut), method.name)
+
+
+@stored("table_model")
+@dataclass(frozen=True)
+class TableModel:
+    method: Method
+    schema: Schema
+    detector: Detector
+    rows: int
+    sensitivity: float | None
+    level: float | None
+    """The cut, when it was set by a count of the fitted rows."""
+    reference: Floats | None
+    """The sorted scores of trusted rows, each left out of its own evidence."""
+
+    @classmethod
+    def fit(cls, data: Prepared, method: Method, cut: CutOptions, seed: int, trusted: bool) -> "TableModel":
+        _check_fittable(data)
+        detector = method.fit(data.table, Task(seed=seed, trusted=trusted))
+        level = reference = None
+        if trusted or cut.count(len(data.table)):
+            own = detector.judge(data.table, own=True)
+            level = cut.level(own.scores, own.cut) if cut.count(len(data.table)) else None
+            reference = own.scores[own.scores.argsort()] if trusted else None
+        return cls(method, data.schema, detector, len(data.table), cut.sensitivity, level, reference)
+
+    def scan(self, data: Prepared, cut: CutOptions) -> Outcome:
+        judgement = with_misfits(self.detector.judge(data.table), data)
+        if self.reference is not None:
+            p_values = conformal_p_values(judgement.scores, self.reference)
+            judgement = replace(judgement, extras={**judgement.extras, "p_value": p_values})
+            if cut.fdr is not None:
+                judgement = _noting_small_reference(judgement, len(self.reference), cut.fdr)
+                return Outcome(
+                    data,
+                    judgement,
+                    benjamini_hochberg_level(judgement.scores, p_values, cut.fdr),
+                    self.method.name,
+                )
+        if cut.fdr is not None:
+            raise InputError("fdr needs p-values, which only a model fitted on trusted rows gives.")
+        if cut.given() or self.level is None:
+            level = (cut if cut.given() else CutOptions(sensitivity=self.sensitivity)).level(
+                judgement.scores, judgement.cut
+            )
+        else:
+            level = self.level
+        return Outcome(data, judgement, level, self.method.name)
+
+
+def _noting_small_reference(judgement: Judgement, reference: int, fdr: float) -> Judgement:
+    """No p-value is below 1 / (reference + 1), so a lone outlier among many rows cannot pass."""
+    rows = len(judgement.scores)
+    fewest = math.ceil(rows / (fdr * (reference + 1)))
+    if fewest <= 1:
+        return judgement
+    limit = "anything" if fewest > rows else f"anything unless at least {fewest:,} rows stand out"
+    note = (
+        f"The reference of {counted(reference, 'row')} is too small for fdr {fdr:g} to flag {limit}. "
+        f"To flag one row in {rows:,}, it needs {counted(math.ceil(rows / fdr) - 1, 'row')}."
+    )
+    return replace(judgement, notes=(*judgement.notes, note))
+
+
+def _check_fittable(data: Prepared) -> None:
+    if (rows := data.source.frame.height) < FEWEST_ROWS:
+        raise InputError(
+            f"The table has {counted(rows, 'row')}, and at least {FEWEST_ROWS} are needed. "
+            "A fitted model can check single rows."
+        )
+    if not data.table.width:
+        roles = ", ".join(f"{name}: {role}" for name, role in list(data.schema.roles.items())[:8])
+        raise InputError(
+            f"No column can be scanned ({roles}). If one is misjudged, set its type with --types."
+        )
