@@ -22,3 +22,11 @@ __all__ = [
     "read",
     "scan",
 ]
+
+from outcrop.exports import analysis, cube, neighbours, series, stream, uncertain  # noqa: E402
+
+_PACKAGES = (neighbours, analysis, series, stream, cube, uncertain)
+for _package in _PACKAGES:
+    globals().update({each.__name__: each for each in _package.PUBLIC})
+    vars(methods).update({each.__name__: each for each in _package.METHODS})
+del analysis, cube, neighbours, series, stream, uncertain

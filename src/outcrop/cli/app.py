@@ -1,12 +1,14 @@
 """The commands, and how each way of ending becomes an exit code."""
 
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+import outcrop
 from outcrop.cli import tables
 from outcrop.cli.terminal import tell
 from outcrop.errors import InputError
@@ -21,6 +23,9 @@ app = App(
 app.command(tables.scan)
 app.command(tables.fit)
 app.command(tables.example)
+for package in outcrop._PACKAGES:
+    for command in package.COMMANDS:
+        app.command(pkgutil.resolve_name(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,1 @@
+"""Public names of packages that are being built."""
