@@ -23,7 +23,7 @@ __all__ = [
     "scan",
 ]
 
-from outcrop.exports import analysis, cube, neighbours, series, stream, uncertain  # noqa: E402
+from outcrop.exports import analysis, cube, neighbours, series, stream, uncertain
 
 _PACKAGES = (neighbours, analysis, series, stream, cube, uncertain)
 for _package in _PACKAGES:

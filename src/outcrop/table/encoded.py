@@ -15,6 +15,7 @@ from outcrop.files.source import Source, match_column
 from outcrop.files.store import stored
 from outcrop.kernels.threads import each
 from outcrop.table.column import Column, encode_column, learn_column
+from outcrop.table.probability import read_probabilities
 from outcrop.table.roles import CELL_TYPES, USED, Role, chosen_roles, infer_role
 
 
@@ -23,6 +24,8 @@ class Table:
     columns: tuple[Column, ...]
     values: Floats
     """C-ordered, with a line for each column."""
+    weights: Floats | None = None
+    """Each row's chance of being real, when the rows are uncertain."""
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -36,10 +39,13 @@ class Table:
         return np.array([column.is_category for column in self.columns], dtype=bool)
 
     def take(self, rows: Ints | slice) -> "Table":
-        return Table(self.columns, np.ascontiguousarray(self.values[:, rows]))
+        weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows])
+        values = self.values[:, rows].copy() if isinstance(rows, slice) else self.values.take(rows, axis=1)
+        return Table(self.columns, values, weights)
 
     def select(self, positions: Sequence[int] | Ints) -> "Table":
-        return Table(tuple(self.columns[j] for j in positions), self.values[np.asarray(positions, np.int64)])
+        values = self.values[np.asarray(positions, np.int64)]
+        return Table(tuple(self.columns[j] for j in positions), values, self.weights)
 
 
 @stored("schema")
@@ -66,10 +72,13 @@ def typed_source(
     reading: Reading | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
+    probability: str | None = None,
 ) -> tuple[Source, dict[str, Role]]:
     """Read `data`, and give every column its role: the user's choice, or else the inferred one."""
     source = open_source(data, reading)
     chosen = chosen_roles(source, ignore, types)
+    if probability is not None:
+        chosen[source.column(probability)] = "probability"
     source = with_types(
         source, reading or Reading(), {name: CELL_TYPES[role] for name, role in chosen.items()}
     )
@@ -87,7 +96,9 @@ def prepare(source: Source, roles: Mapping[str, Role]) -> Prepared:
     used = [name for name, role in roles.items() if role in USED]
     values = np.empty((len(used), source.frame.height))
     columns = each(lambda j: learn_column(source.frame[used[j]], roles[used[j]], values[j]), range(len(used)))
-    return Prepared(source, Schema(roles, tuple(columns)), Table(tuple(columns), values))
+    return Prepared(
+        source, Schema(roles, tuple(columns)), Table(tuple(columns), values, _weights(source, roles))
+    )
 
 
 def prepare_like(schema: Schema, data: Data, reading: Reading | None = None) -> Prepared:
@@ -110,4 +121,13 @@ def prepare_like(schema: Schema, data: Data, reading: Reading | None = None) -> 
     encoded = each(
         lambda j: encode_column(columns[j], source.frame[columns[j].name], values[j]), range(len(columns))
     )
-    return Prepared(source, Schema(roles, tuple(columns)), Table(tuple(encoded), values))
+    return Prepared(
+        source, Schema(roles, tuple(columns)), Table(tuple(encoded), values, _weights(source, roles))
+    )
+
+
+def _weights(source: Source, roles: Mapping[str, Role]) -> Floats | None:
+    names = [name for name, role in roles.items() if role == "probability"]
+    if len(names) > 1:
+        raise InputError(f"Only one column can be the probability, not {' and '.join(names)}.")
+    return read_probabilities(source, names[0]) if names else None

@@ -10,7 +10,9 @@ from outcrop.errors import unknown
 from outcrop.files.cells import CellType
 from outcrop.files.source import Source
 
-Role = Literal["number", "category", "boolean", "time", "identifier", "text", "constant", "ignored"]
+Role = Literal[
+    "number", "category", "boolean", "time", "identifier", "text", "constant", "ignored", "probability"
+]
 
 CELL_TYPES: Mapping[Role, CellType] = {
     "number": "number",
@@ -21,6 +23,7 @@ CELL_TYPES: Mapping[Role, CellType] = {
     "text": "text",
     "constant": "text",
     "ignored": "text",
+    "probability": "number",
 }
 USED: tuple[Role, ...] = ("number", "category", "boolean", "time")
 

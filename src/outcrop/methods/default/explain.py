@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.finding import Finding, as_frame
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.blend import Blend
+from outcrop.methods.default.expectation import ranks, repaired_values
 from outcrop.methods.default.knobs import K
 from outcrop.methods.default.row_reasons import group_sizes, row_findings
 from outcrop.methods.default.rows import Remoteness
@@ -30,9 +31,6 @@ _CLEAREST = (
     "precision",
     "rare level",
 )
-# The one that knows most gives the expected value. The first few know it only when they fire.
-_WHEN_FIRED = ("spelling", "identity", "sign", "combination")
-_SHARPEST = ("identity", "prediction", "group range", "combination", "extreme")
 
 
 @dataclass(frozen=True)
@@ -108,36 +106,22 @@ class Explainer:
             part, checks = view.take(at), [check for check in self.checks if check.column == column]
             yield at, part, checks, np.array([check.surprise(part) for check in checks])
 
+    def _fired(self, surprises: Floats) -> Bools:
+        return surprises >= np.minimum(0.8 * surprises.max(axis=0), self.blend.cell_cut)
+
     def _expected(self, view: View, columns: Ints) -> Floats:
         expected = np.empty(len(view))
         for at, part, checks, surprises in self._by_column(view, columns):
-            guesses = np.array([check.expected(part) for check in checks])
-            ranks = np.where(
-                surprises >= np.minimum(0.7 * surprises.max(axis=0), self.blend.cell_cut),
-                _ranks(checks, _WHEN_FIRED) - 1e-3 * surprises,
-                len(_WHEN_FIRED),
-            )
-            ranks = np.where(ranks < len(_WHEN_FIRED) - 0.5, ranks, 10 + _ranks(checks, _SHARPEST))
-            best = np.where(np.isnan(guesses), np.inf, ranks).argmin(axis=0)
-            column = view.columns[columns[at[0]]]
-            chosen = guesses[best, np.arange(len(at))]
-            expected[at] = np.nan_to_num(chosen) if column.is_category else column.rounded(chosen)
+            expected[at] = repaired_values(checks, part, self._fired(surprises))
         return expected
 
     def _describe(self, view: View, columns: Ints, expected: Floats, rows: Ints) -> Iterator[Finding]:
         for at, part, checks, surprises in self._by_column(view, columns):
             strongest = surprises.max(axis=0)
-            has_fired = surprises >= np.minimum(0.8 * strongest, self.blend.cell_cut)
-            speaker = np.where(has_fired, _ranks(checks, _CLEAREST), np.inf).argmin(axis=0)
+            speaker = np.where(self._fired(surprises), ranks(checks, _CLEAREST), np.inf).argmin(axis=0)
             for index in np.unique(speaker):
                 check, among = checks[index], np.flatnonzero(speaker == index)
                 name = view.columns[check.column].name
                 for i, reason in zip(among, check.reasons(part.take(among)), strict=True):
                     score = strongest[i] * self.blend.cut / self.blend.cell_cut
                     yield Finding(rows[at[i]], check.kind, check.rule, name, reason, score, expected[at[i]])
-
-
-def _ranks(checks: list[Check], order: tuple[str, ...]) -> Floats:
-    return np.array(
-        [[order.index(check.rule) if check.rule in order else len(order)] for check in checks], float
-    )

@@ -55,6 +55,9 @@ class Rarity(Check):
         company = totals[np.searchsorted(ordered, 3 * counts + 2, "right")] + (counts == 0)
         return np.append(K.rare * np.log(np.maximum(totals[-1] / company, 1)), 0)[_codes(view, self.column)]
 
+    def expected(self, view: View) -> Floats:
+        return np.zeros(len(view))
+
     def reasons(self, view: View) -> list[str]:
         column = view.columns[self.column]
         commonest = (

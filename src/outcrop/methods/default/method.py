@@ -1,7 +1,7 @@
 """The default method's settings, its fitted form, and how the two views make one score."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector, Method, Task, setting
 from outcrop.methods.default.blend import Blend
 from outcrop.methods.default.cells import fit_checks
+from outcrop.methods.default.expectation import by_column, usual_values
 from outcrop.methods.default.explain import Explainer
 from outcrop.methods.default.knobs import K
 from outcrop.methods.default.rows import Remoteness
@@ -30,18 +31,28 @@ class Default(Method):
 
     look_for: LookFor = setting("both", "Narrow the search to whole rows, or to single cells.")
 
+    weighs_rows: ClassVar[bool] = True
+
     def fit(self, table: Table, task: Task) -> "Inspector":
         rng = np.random.default_rng(task.seed)
-        if len(table) > K.sample:
-            sampled = table.take(np.sort(rng.choice(len(table), K.sample, replace=False)))
-        else:
-            sampled = table
+        sampled = _sampled(table, rng)
         lens = Lens.fit(sampled)
         sample = lens.view(sampled, np.ones(len(sampled), bool))
         remoteness = None if self.look_for == "cells" else Remoteness.fit(sample, task.trusted, rng)
         checks = () if self.look_for == "rows" else fit_checks(sample, task.seed)
         keys = np.zeros(0, np.uint64) if sampled is table else keys_of(sampled.values)
         return Inspector(lens, remoteness, checks, Blend.of(len(table), table.width), keys)
+
+
+def _sampled(table: Table, rng: np.random.Generator) -> Table:
+    """The rows to learn from. Of uncertain rows, one possible world."""
+    rows = np.arange(len(table))
+    if table.weights is not None:
+        exists = rng.random(len(table)) * table.weights.max() < table.weights
+        rows = rows[exists] if exists.sum() >= 3 else rows
+    if len(rows) > K.sample:
+        rows = np.sort(rng.choice(rows, K.sample, replace=False))
+    return table if len(rows) == len(table) else table.take(rows)
 
 
 @stored("inspector")
@@ -74,6 +85,15 @@ class Inspector(Detector):
             self.remoteness, self.checks, self.blend, lambda rows: self.view(table.take(rows), own), remote
         )
         return Judgement(scores, Cut(self.blend.cut, 1.5), explainer.explain)
+
+    def expected(self, table: Table, own: bool) -> Floats:
+        """What the rest of its row suggests for every cell, blank or not, laid out as `table.values`."""
+
+        def guess(start: int, stop: int) -> Floats:
+            view = self.view(table.take(slice(start, stop)), own)
+            return np.array([usual_values(checks, view) for checks in by_column(self.checks, table.width)])
+
+        return np.hstack(over_ranges(guess, len(table), _BLOCK, "Predicting"))
 
     def view(self, table: Table, own: bool) -> View:
         is_own = np.full(len(table), own)

@@ -128,6 +128,7 @@ class Combination(Check):
         values = view.values[self.column]
         priors = _priors(self.overall, values, view)
         best = np.argmin([peers.lift(view, values, priors) for peers in self.peers], axis=0)
+        best[np.isnan(values)] = 0
         return ((peers, np.flatnonzero(best == i)) for i, peers in enumerate(self.peers))
 
     def expected(self, view: View) -> Floats:
