@@ -41,7 +41,8 @@ class Tail(NamedTuple):
         # Few values, or ties, can make a tail look shorter than a normal one. That is not believed.
         width = math.log((shift + high) / (shift + low)) * far + 4 * 0.4 / (1 + lightness)
         width = max(width / (far + 4), 0.2 / (1 + lightness))
-        return cls(anchor, math.log(len(sizes) / far), shift, math.log(near / far) / width)
+        ties = max(float(np.sum(positive >= anchor)) - 2, far)
+        return cls(anchor, math.log(len(sizes) / ties), shift, math.log(near / far) / width)
 
     def surprise(self, sizes: Floats) -> Floats:
         """Rises in a line to the anchor, and with the log of the size beyond it. NaN gives 0."""

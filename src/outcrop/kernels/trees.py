@@ -25,6 +25,14 @@ class Trees(NamedTuple):
     masks: Hashes
 
 
+class Growth(NamedTuple):
+    rounds: int
+    depth: int
+    smallest: int
+    """The fewest rows in a leaf."""
+    rate: float
+
+
 class Boosted(NamedTuple):
     trees: Trees
     clips: Floats
@@ -205,8 +213,7 @@ def _add_trees(
 def predict(model: Boosted, bins: Bytes, own: Floats) -> Floats:
     """The sum of the trees. `own` is the target of each fitted row, whose pull is taken back, else NaN."""
     out = np.zeros(len(own))
-    if len(model.clips):
-        _add_trees(bins, *model.trees, model.clips, model.steps, model.shares, own, out)
+    _add_trees(bins, *model.trees, model.clips, model.steps, model.shares, own, out)
     return out
 
 
@@ -215,13 +222,12 @@ def empty_trees(count: int, depth: int) -> Trees:
     return Trees(np.zeros(shape, np.int64), np.zeros(shape, np.uint64))
 
 
-def boost(
-    bins: Bytes, is_category: Bools, target: Floats, *, rounds: int, depth: int, smallest: int, rate: float
-) -> tuple[Boosted, Floats]:
+def boost(bins: Bytes, is_category: Bools, target: Floats, growth: Growth) -> tuple[Boosted, Floats]:
     """Huber boosting until no split is significant, and what it leaves of `target`.
 
     A row's own pull is left out of its residual, as `predict` leaves it out.
     """
+    rounds, depth, smallest, rate = growth
     trees = empty_trees(rounds, depth)
     clips, steps, shares = np.zeros(rounds), np.zeros((rounds, 2**depth)), np.zeros((rounds, 2**depth))
     by_row, residuals = np.ascontiguousarray(bins.T), target.copy()

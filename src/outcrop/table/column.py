@@ -77,12 +77,16 @@ class Column:
         if self.is_category:
             return self.levels[int(value)]
         if self.style not in ("plain", "year"):
-            return self._time(value)
-        if self.decimals is None or abs(value) >= 1e15:
-            digits = 4 if not exact else 7 if grouping else 15
+            return self._time(value if exact or self.style == "duration" else round(value / 60) * 60)
+        if (
+            self.decimals is None
+            or self.decimals > 3
+            or abs(value) >= (1e15 if self.decimals <= 2 and exact else 1e6)
+        ):
+            digits = 4 if not exact else 7 if grouping and self.decimals is None else 15
             return number(value, digits).replace(",", grouping)
         if exact and abs(round(value, self.decimals) - value) > 1e-6 * min(abs(value), 1):
-            return number(value, 10).replace(",", grouping)
+            return number(value, 15 if abs(value) > 1e6 else 10).replace(",", grouping)
         return f"{value:z{'' if self.style == 'year' else grouping}.{self.decimals}f}"
 
     def _time(self, seconds: float) -> str:

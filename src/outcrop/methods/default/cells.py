@@ -1,5 +1,6 @@
 """Choosing and fitting the checks for every column."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,12 +10,15 @@ from outcrop.arrays import Bytes, Ints
 from outcrop.kernels import trees
 from outcrop.kernels.threads import each
 from outcrop.methods.default.extremes import number_checks
+from outcrop.methods.default.groupings import Grouping
 from outcrop.methods.default.groups import GroupRange
+from outcrop.methods.default.identities import Identity
 from outcrop.methods.default.knobs import K
 from outcrop.methods.default.levels import level_checks
-from outcrop.methods.default.linear import Linear, Space, winsorised_mean
-from outcrop.methods.default.peers import forest_check, keyed_checks
-from outcrop.methods.default.regression import Identity, Regression
+from outcrop.methods.default.linear import Linear, Space
+from outcrop.methods.default.peers import Combination, best_keys, grow_forest
+from outcrop.methods.default.regression import Regression
+from outcrop.methods.default.spreads import winsorised_mean
 from outcrop.methods.default.view import Check, View
 
 _PANEL = 250  # columns are compared only within a panel, so that time stays linear in their number
@@ -38,7 +42,8 @@ class _Panel:
     survey: View
     columns: Ints
     coarse_bins: Bytes
-    distinct: dict[int, int]
+    repeats: dict[int, bool]
+    """Whether a column's values recur enough to serve as a key."""
     spaces: tuple[Space, ...]
 
     @classmethod
@@ -46,37 +51,52 @@ class _Panel:
         numbers = np.array([j for j in columns if not sample.columns[j].is_category], np.int64)
         has_logs = bool(sample.lens.has_log[numbers].any())
         spaces = tuple(Space.of(survey, numbers, is_log) for is_log in (False, True)[: 1 + has_logs])
-        distinct = {int(j): len(np.unique(sample.values[j])) for j in columns}
-        return cls(sample, survey, columns, np.array([_coarse(survey, j) for j in columns]), distinct, spaces)
+        repeats = {int(j): len(np.unique(sample.values[j])) <= len(sample) / 2 for j in columns}
+        return cls(sample, survey, columns, np.array([_coarse(survey, j) for j in columns]), repeats, spaces)
 
     def checks(self, seed: int, column: int) -> list[Check]:
-        """The plainest come first: where several fire, the first gives the reason."""
-        sample, related = self.sample, self._related(column)
-        keys = [j for j in related if self.distinct[j] <= len(sample) / 2]
-        # Binning hides what a column of many levels knows, so such columns are always tried.
-        many = [j for j in keys if sample.columns[j].is_category and self.distinct[j] > 16][:3]
-        keys = (
-            list(dict.fromkeys([*keys[: K.nkeys], *many])) if self.distinct[column] <= len(sample) / 2 else []
-        )
-        if sample.columns[column].is_category:
-            forest = forest_check(
-                sample, column, np.array(related[: K.npred], np.int64), np.random.default_rng([seed, column])
-            )
-            return [*level_checks(sample, column), *keyed_checks(sample, column, keys), *forest]
-
-        categories = list(dict.fromkeys([*[j for j in related if sample.columns[j].is_category][:3], *many]))
-        linears = [space.fit(column) for space in self.spaces]
-        identity = next(filter(None, (Identity.fit(sample, column, linear) for linear in linears)), None)
-        linear = min(linears, key=partial(self._misfit, column))
+        """Among checks of one rule, the plainest come first."""
+        related = self._related(column)
         predictors = np.array(related[: K.npred], np.int64)
-        regression = None if identity and K.skipreg else Regression.fit(sample, column, linear, predictors)
-        found = [
-            identity,
-            *keyed_checks(sample, column, keys),
-            GroupRange.fit(sample, column, categories),
-            regression,
+        if self.sample.is_category[column]:
+            groupings = [[key] for _, key in self._keys(column, related)]
+            forest = grow_forest(self.sample, column, predictors, np.random.default_rng([seed, column]))
+            combinations = [
+                Combination.fit(self.sample, column, each) for each in (*groupings, forest) if each
+            ]
+            return [*level_checks(self.sample, column), *combinations]
+        return [
+            *number_checks(self.sample, column),
+            *filter(None, self._relations(column, related, predictors)),
         ]
-        return [*number_checks(sample, column), *filter(None, found)]
+
+    def _relations(self, column: int, related: list[int], predictors: Ints) -> Iterator[Check | None]:
+        """How a number follows from the other columns. An exact relation makes looser ones needless."""
+        sample = self.sample
+        categories = [j for j in related if sample.is_category[j]]
+        groups = GroupRange.fit(
+            sample, column, list(dict.fromkeys([*categories[:3], *self._many_levelled(related)]))
+        )
+        linears = [space.fit(column) for space in self.spaces]
+        numbers = [j for j in related if not sample.is_category[j]][: K.npred]
+        if identity := Identity.fit(sample, column, linears, numbers):
+            yield from (identity, groups)
+            return
+        keys = self._keys(column, related)
+        yield from (Combination.fit(sample, column, [key]) for _, key in keys)
+        if all(skill < K.exact_skill for skill, _ in keys):
+            yield groups
+            yield Regression.fit(sample, column, min(linears, key=partial(self._misfit, column)), predictors)
+
+    def _keys(self, column: int, related: list[int]) -> list[tuple[float, Grouping]]:
+        if not self.repeats[column]:
+            return []
+        candidates = [*[j for j in related if self.repeats[j]][: K.nkeys], *self._many_levelled(related)]
+        return best_keys(self.sample, column, list(dict.fromkeys(candidates)))
+
+    def _many_levelled(self, related: list[int]) -> list[int]:
+        """Binning hides what a column of many levels knows, so a few such columns are always tried."""
+        return [j for j in related if len(self.sample.columns[j].counts) > 16][:3]
 
     def _related(self, column: int) -> list[int]:
         """The other columns, those most tied to this one first."""

@@ -28,7 +28,7 @@ _CLEAREST = (
     "group range",
     "combination",
     "prediction",
-    "precision",
+    "fraction",
     "rare level",
 )
 
@@ -60,6 +60,8 @@ class Explainer:
             )
         by_cell = list(self._cell_findings(view.take(at := np.flatnonzero(is_cell)), surprises[:, at], at))
 
+        by_cell.sort(key=lambda finding: finding.kind != "global")  # the plainer fault leads its row
+
         # One wrong cell that several rows share does not make them a group.
         cell_counts = np.bincount([finding.row for finding in by_cell], minlength=len(rows))
         is_lone_cell = (cell_counts == 1) & (sizes < 10)
@@ -86,14 +88,20 @@ class Explainer:
         """For each row, the column whose repair leaves the least surprise; the repaired rows; what is left."""
         ranked = np.argsort(-surprises, axis=0, kind="stable")[:_SUSPECTS]
         strength = np.take_along_axis(surprises, ranked, axis=0)
-        rank, row = np.nonzero(strength >= np.minimum(strength[0], np.maximum(K.susp * strength[0], 4)))
+        rank, row = np.nonzero(
+            strength >= np.minimum(strength[0], np.maximum(K.susp * np.minimum(strength[0], 20), K.suspmin))
+        )
         columns, trials = ranked[rank, row], view.take(row)
         values = trials.values.copy()
         values[columns, np.arange(len(row))] = self._expected(trials, columns)
         trials = replace(trials, values=values, is_placeholder=trials.is_placeholder & np.isnan(values))
         left = column_surprises(self.checks, trials)
         cost = np.full(ranked.shape, np.inf)
-        cost[rank, row] = left.sum(axis=0) - K.blame_own * strength[rank, row]
+        cost[rank, row] = (
+            left.sum(axis=0)
+            - K.blame_own * np.log(strength[rank, row])
+            + K.blame_cat * view.is_category[columns]
+        )
         trial = np.zeros(ranked.shape, np.int64)
         trial[rank, row] = np.arange(len(row))
         best = trial[cost.argmin(axis=0), np.arange(len(view))]

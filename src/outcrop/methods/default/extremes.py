@@ -24,10 +24,9 @@ def number_checks(sample: View, column: int) -> Iterator[Check]:
         return
     yield Extreme.fit(sample, column)
     if filled.sum() >= 50:
-        if (decimals := sample.columns[column].decimals) is not None and sample.columns[
-            column
-        ].role == "number":
-            yield Precision(column, float(off_grid(values[filled], decimals).mean()), int(filled.sum()))
+        if sample.columns[column].decimals == 0 and sample.columns[column].role == "number":
+            share = float(off_grid(values[filled], 0).mean())
+            yield Fraction(column, share, int(filled.sum()), float(np.quantile(np.abs(values[filled]), 0.03)))
         positive = values[values > 0]
         if (negative := np.count_nonzero(values < 0)) <= len(positive) / 50 and len(positive):
             ordinary = float(np.quantile(positive, 0.05))
@@ -99,27 +98,23 @@ class _Exception(Check):
         return -K.exc * math.log(max(self.share, 1 / self.fitted)) + K.exc0
 
 
-@stored("check.precision")
+@stored("check.fraction")
 @dataclass(frozen=True)
-class Precision(_Exception):
-    """More decimals than the column has, as a slipped point or another unit leaves."""
+class Fraction(_Exception):
+    """A fraction among whole numbers, as a slipped point or another unit leaves."""
 
-    rule = "precision"
+    smallest_ordinary: float
+    """Smaller values are often written with one more digit."""
+
+    rule = "fraction"
 
     def surprise(self, view: View) -> Floats:
-        return self.strength * off_grid(view.values[self.column], view.columns[self.column].decimals or 0)
+        values = view.values[self.column]
+        return self.strength * (off_grid(values, 0) & (np.abs(values) >= self.smallest_ordinary))
 
     def reasons(self, view: View) -> list[str]:
-        column = view.columns[self.column]
-        form = (
-            f"have at most {column.decimals} decimal{'s' * (column.decimals != 1)}"
-            if column.decimals
-            else "are whole numbers"
-        )
-        return [
-            f"{cell_is(column, value)}; {percent(1 - self.share)} of values {form}"
-            for value in view.values[self.column]
-        ]
+        column, usual = view.columns[self.column], f"{percent(1 - self.share)} of values are whole numbers"
+        return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
 
 
 @stored("check.sign")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.arrays import Bools, Hashes, Ints
+from outcrop.arrays import Bools, Floats, Hashes, Ints
 from outcrop.files.store import stored
 from outcrop.findings.wording import listed, with_value
 from outcrop.kernels import trees
@@ -33,13 +33,38 @@ class ByTree(NamedTuple):
     columns: Ints
     masks: Hashes
 
-    def keys(self, view: View) -> tuple[Hashes, Bools]:
+    @classmethod
+    def grow(
+        cls,
+        sample: View,
+        predictors: Ints,
+        target: Floats,
+        rows: Ints | slice = slice(None),
+        *,
+        depth: int,
+        smallest: int,
+        noise: float,
+    ) -> "ByTree":
+        """`target` has a value for each of `rows`."""
+        (columns,), (masks,) = trees.empty_trees(1, depth if len(predictors) else 1)
+        if not len(predictors):
+            return cls(columns, masks)
+        bins = np.ascontiguousarray(sample.bins[predictors][:, rows].T)
+        trees.grow(bins, sample.is_category[predictors], target, smallest, noise, columns, masks)
+        # Levels below the last split would only cost time.
+        used = 2 ** (int(np.flatnonzero(masks).max(initial=0)) + 1).bit_length() - 1
+        return cls(predictors[columns[:used]], masks[:used])
+
+    def leaves(self, view: View) -> Ints:
         leaves = np.empty(len(view), np.uint64)
         trees.walk(view.bins, self.columns, self.masks, leaves)
-        return leaves, np.ones(len(view), bool)
+        return leaves.view(np.int64)
+
+    def keys(self, view: View) -> tuple[Hashes, Bools]:
+        return self.leaves(view).view(np.uint64), np.ones(len(view), bool)
 
     def describe(self, view: View) -> list[str]:
-        leaves = self.keys(view)[0].tolist()
+        leaves = self.leaves(view).tolist()
         texts = {leaf: self._conditions(view, leaf) for leaf in set(leaves)}
         return [texts[leaf] for leaf in leaves]
 

@@ -116,10 +116,15 @@ class Spelling(Check):
         meant = min(self._near(level) - {code}, default=code)
         if meant >= code or (ratio := column.counts[meant] / count) < 2 * count**0.7:
             return 0.0, math.nan
-        strength = (K.sp0 + K.sp1 * math.log(ratio)) * (1 - K.spc * self.crowding)
+        strength = (K.sp0 + K.sp1 * math.log(ratio) - K.sp2 * math.log(count)) * (1 - K.spc * self.crowding)
         # "Gate 12" and "Gate 13", or "USA" and "USD", are more likely two things than one.
         is_digits = re.sub(r"\d", "", level) == re.sub(r"\d", "", self.common[meant])
-        return strength * (K.spd if is_digits or len(self.common[meant]) < 4 else 1), float(meant)
+        return strength * (
+            K.spd
+            if is_digits
+            or max(len(level), len(self.common[meant])) < 4 + (len(level) == len(self.common[meant]))
+            else 1
+        ), float(meant)
 
     def _judged(self, view: View) -> Floats:
         codes = _codes(view, self.column)

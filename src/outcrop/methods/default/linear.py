@@ -8,6 +8,7 @@ import numpy as np
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
 from outcrop.methods.default.knobs import K
+from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
 
 _SHORTLIST = 12
@@ -34,8 +35,11 @@ class Linear(NamedTuple):
         ]
 
     def predict(self, view: View) -> Floats:
-        """NaN where an input is blank."""
-        return sum(self.terms(view), np.full(len(view), self.intercept))
+        """NaN where an input is blank, or is too small to have a log."""
+        predicted = sum(self.terms(view), np.full(len(view), self.intercept))
+        for j in self.inputs[view.lens.has_log[self.inputs] & self.is_log]:
+            predicted[view.values[j] < view.lens.log_floors[j]] = np.nan
+        return predicted
 
 
 @dataclass(frozen=True)
@@ -86,24 +90,6 @@ class Space:
         slopes = slopes * self.scales[target] / self.scales[inputs]
         intercept = self.centres[target] + intercept * self.scales[target]
         return Linear(self.is_log, self.columns[inputs], slopes, self.centres[inputs], float(intercept))
-
-
-def centres_and_scales(values: Floats) -> tuple[Floats, Floats]:
-    """Each line's median and mean absolute deviation, winsorised so that one huge value hides nothing."""
-    centres, scales = np.zeros(len(values)), np.ones(len(values))
-    for j, line in enumerate(values):
-        if len(filled := line[~np.isnan(line)]):
-            centres[j] = np.median(filled)
-            scales[j] = winsorised_mean(np.abs(filled - centres[j])) or 1.0
-    return centres, scales
-
-
-def winsorised_mean(sizes: Floats, share: float = 0.01) -> float:
-    positive = sizes[sizes > 0]
-    if not len(positive):
-        return 0.0
-    rank = max(len(positive) - 2 - int(share * len(positive)), 0)
-    return float(np.minimum(positive, np.partition(positive, rank)[rank]).sum()) / len(sizes)
 
 
 def _gram(lines: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from outcrop.kernels.keys import copies, keys_of
 from outcrop.kernels.prototypes import mean_nearest
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.knobs import K
-from outcrop.methods.default.linear import centres_and_scales
+from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
 
 _MOST_PROTOTYPES = 6_000

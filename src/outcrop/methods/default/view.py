@@ -57,15 +57,12 @@ class Lens:
         return ~np.isnan(self.log_floors)
 
     def log(self, column: int, values: Floats) -> Floats:
-        floor = self.log_floors[column]
-        if np.isnan(floor):
+        if not self.has_log[column]:
             return values
-        # Below the floor, the mirror image keeps more negative values more extreme.
-        return np.where(
-            values < floor,
-            2 * np.log(floor) - np.log(np.abs(2 * floor - values) + 1e-300),
-            np.log(np.maximum(values, floor)),
-        )
+        # The log is mirrored below the floor, so that lower values stay more extreme.
+        floor = self.log_floors[column]
+        logs = np.log(floor + np.abs(values - floor))
+        return np.subtract(2 * np.log(floor), logs, where=values < floor, out=logs)
 
     def unlog(self, column: int, values: Floats) -> Floats:
         return np.exp(np.minimum(values, 230)) if self.has_log[column] else values
@@ -100,6 +97,10 @@ class View:
 
     def __len__(self) -> int:
         return len(self.own)
+
+    @cached_property
+    def is_category(self) -> Bools:
+        return np.array([column.is_category for column in self.columns])
 
     @cached_property
     def bins(self) -> Bytes:
