@@ -68,6 +68,7 @@ def fit(
     trusted: bool = False,
     method: Method | str | None = None,
     look_for: LookFor | None = None,
+    probability: str | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
     sensitivity: float | None = None,
@@ -82,7 +83,7 @@ def fit(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    prepared = prepare(*typed_source(data, reading, ignore, types))
+    prepared = prepare(*typed_source(data, reading, ignore, types, probability))
     source = prepared.source
     unread = [f"Took {counted(len(source.misfits), 'unreadable cell')} as blank."] if source.misfits else []
     return Model(TableModel.fit(prepared, chosen, cut, seed, trusted), source.path, [*source.notes, *unread])

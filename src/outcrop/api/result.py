@@ -19,6 +19,19 @@ from outcrop.findings.wording import counted, roles_in_words
 from outcrop.table.column import as_text
 
 PATTERNS = pl.Schema({"column": pl.String, "count": pl.Int64, "reason": pl.String})
+EVENTS = pl.Schema(
+    {
+        "event": pl.Int64,
+        "start": pl.Int64,
+        "end": pl.Int64,
+        "kind": pl.String,
+        "score": pl.Float64,
+        "reason": pl.String,
+    }
+)
+EXCEPTIONS = pl.Schema(
+    {"value": pl.Float64, "expected": pl.Float64, "score": pl.Float64, "reason": pl.String}
+)
 
 
 class Result:
@@ -46,6 +59,16 @@ class Result:
     def patterns(self) -> pl.DataFrame:
         """Faults that repeat."""
         return pl.DataFrame([pattern[:3] for pattern in self._patterns], schema=PATTERNS, orient="row")
+
+    @property
+    def events(self) -> pl.DataFrame:
+        """The odd stretches of a series. A table has none."""
+        return EVENTS.to_frame()
+
+    @property
+    def exceptions(self) -> pl.DataFrame:
+        """The odd cells of a cube. A table has none."""
+        return EXCEPTIONS.to_frame()
 
     @property
     def cut(self) -> float:

@@ -26,6 +26,7 @@ def scan(
     *,
     method: Method | str | None = None,
     look_for: LookFor | None = None,
+    probability: str | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
     sensitivity: float | None = None,
@@ -44,6 +45,8 @@ def scan(
         One of `outcrop.methods`, or its name. The default needs no settings.
     look_for
         "rows" or "cells" narrows the default method, which looks for both.
+    probability
+        A column with each row's chance of being real, from 0 to 1 or written with %.
     ignore, types
         Columns to leave out, and roles to use in place of the inferred ones.
     sensitivity, top, contamination
@@ -55,7 +58,9 @@ def scan(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    return Result(scan_table(prepare(*typed_source(data, reading, ignore, types)), chosen, cut, seed))
+    return Result(
+        scan_table(prepare(*typed_source(data, reading, ignore, types, probability)), chosen, cut, seed)
+    )
 
 
 def choose_method(method: Method | str | None, look_for: LookFor | None) -> Method:

@@ -19,6 +19,7 @@ def scan(
     /,
     *,
     look_for: LookFor | None = None,
+    probability: str | None = None,
     model: Path | None = None,
     truth: str | None = None,
     roles: bool = False,
@@ -45,6 +46,8 @@ def scan(
         CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
     look_for
         Look only for odd rows, or only for wrong cells.
+    probability
+        A column with each row's chance of being real, from 0 to 1 or written with %.
     model
         Check the rows with a model from `outcrop fit`.
     truth
@@ -59,7 +62,7 @@ def scan(
         raise InputError("Give a file or --example, not both.")
     if file == "-" and not example and sys.stdin.isatty():
         raise InputError("Name a file to scan, or try: outcrop scan --example")
-    if model and (look_for or columns != options.NO_COLUMNS or method != options.NO_METHOD):
+    if model and (look_for or probability or columns != options.NO_COLUMNS or method != options.NO_METHOD):
         raise InputError("A model fixes its method and columns. Give those options to outcrop fit.")
     with working():
         source = open_source(outcrop.example() if example else file, reading)
@@ -69,6 +72,7 @@ def scan(
             chosen = method.arguments(look_for)
             found = outcrop.scan(
                 source,
+                probability=probability,
                 reading=reading,
                 **chosen,
                 **columns.arguments(source, truth),
@@ -87,6 +91,7 @@ def fit(
     out: Path,
     trusted: bool = False,
     look_for: LookFor | None = None,
+    probability: str | None = None,
     cut: options.CutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
     method: options.MethodGroup = options.NO_METHOD,
@@ -111,6 +116,8 @@ def fit(
         Count every row as normal. Later scans then give p-values, and take --fdr.
     look_for
         Look only for odd rows, or only for wrong cells.
+    probability
+        A column with each row's chance of being real, from 0 to 1 or written with %.
     """
     check_target(out, [file])
     with working():
@@ -119,6 +126,7 @@ def fit(
         model = outcrop.fit(
             source,
             trusted=trusted,
+            probability=probability,
             reading=reading,
             **chosen,
             **columns.arguments(source),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from outcrop.methods.clusters import FuzzyCMeans, KMeans
+
 PUBLIC: list[Any] = []
-METHODS: list[Any] = []
+METHODS: list[Any] = [KMeans, FuzzyCMeans]
 COMMANDS: list[str] = []

@@ -9,15 +9,15 @@ from outcrop.files.store import stored
 from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conformal_p_values
 from outcrop.findings.finding import Judgement
 from outcrop.findings.outcome import Outcome, with_misfits
-from outcrop.findings.wording import counted
-from outcrop.methods.base import Detector, Method, Task
+from outcrop.findings.wording import counted, listed
+from outcrop.methods.base import METHODS, Detector, Method, Task
 from outcrop.table.encoded import Prepared, Schema
 
 FEWEST_ROWS = 3
 
 
 def scan_table(data: Prepared, method: Method, cut: CutOptions, seed: int) -> Outcome:
-    _check_fittable(data)
+    _check_fittable(data, method)
     judgement = with_misfits(method.scan(data.table, Task(seed=seed, top=cut.count(len(data.table)))), data)
     return Outcome(data, judgement, cut.level(judgement.scores, judgement.cut), method.name)
 
@@ -37,7 +37,7 @@ class TableModel:
 
     @classmethod
     def fit(cls, data: Prepared, method: Method, cut: CutOptions, seed: int, trusted: bool) -> "TableModel":
-        _check_fittable(data)
+        _check_fittable(data, method)
         detector = method.fit(data.table, Task(seed=seed, trusted=trusted))
         level = reference = None
         if trusted or cut.count(len(data.table)):
@@ -84,7 +84,10 @@ def _noting_small_reference(judgement: Judgement, reference: int, fdr: float) ->
     return replace(judgement, notes=(*judgement.notes, note))
 
 
-def _check_fittable(data: Prepared) -> None:
+def _check_fittable(data: Prepared, method: Method) -> None:
+    if data.table.weights is not None and not method.weighs_rows:
+        able = listed([name for name, kind in METHODS.items() if kind.weighs_rows])
+        raise InputError(f"The method {method.name} cannot use a probability. Those that can are {able}.")
     if (rows := data.source.frame.height) < FEWEST_ROWS:
         raise InputError(
             f"The table has {counted(rows, 'row')}, and at least {FEWEST_ROWS} are needed. "

@@ -101,6 +101,8 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+    weighs_rows: ClassVar[bool] = False
+    """Whether it honours `Table.weights`. A method that does not is refused a probability."""
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True)(cls)

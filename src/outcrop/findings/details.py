@@ -1,0 +1,26 @@
+"""A method's tables for the result, made only when someone asks for them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+import polars as pl
+
+
+class Details(Mapping[str, pl.DataFrame]):
+    def __init__(self, makers: Mapping[str, Callable[[], pl.DataFrame]]) -> None:
+        self._makers = {name: cache(make) for name, make in makers.items()}
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
