@@ -1,6 +1,7 @@
-"""Wording for very many findings at once. Each function gives what its namesake in `Column` gives."""
+"""Wording for very many findings at once. `show` and `about` give what they give in `Column`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,14 @@ def show(column: Column, values: Floats) -> pl.Series:
 
 def about(column: Column, values: Floats) -> pl.Series:
     return _texts(column, values, column.about, digits=4)
+
+
+def statistic(column: Column, values: Floats) -> pl.Series:
+    """A mean or a spread, which may need more decimals than the column has for sums with it to work out."""
+    if column.style == "duration" or column.decimals is None:
+        return about(column, values)
+    texts = about(replace(column, decimals=column.decimals + 2), values)
+    return texts.str.replace(r"\.00$|(\.\d*?)00?$", "${1}")
 
 
 def fixed(values: Floats, decimals: int) -> pl.Series:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 
+from outcrop.arrays import Ints
 from outcrop.errors import InputError, unknown
 from outcrop.files.store import stored
 from outcrop.findings.finding import Judgement
@@ -41,6 +42,17 @@ class Detector(ABC):
     def holds_rows(self) -> bool:
         """Whether a saved copy contains values from real rows."""
         return False
+
+
+class GroupedDetector(Detector):
+    """Fitted to many groups at once."""
+
+    @abstractmethod
+    def judge_groups(self, table: Table, groups: Ints, *, own: bool) -> Judgement:
+        """Score each row within the group of its number. With a single group, `groups` may be empty."""
+
+    def judge(self, table: Table, *, own: bool = False) -> Judgement:
+        return self.judge_groups(table, np.zeros(0, np.int64), own=own)
 
 
 def setting(
@@ -129,6 +141,10 @@ class Method(ABC):
 
     @abstractmethod
     def fit(self, table: Table, task: Task) -> Detector: ...
+
+    def fit_groups(self, table: Table, starts: Ints, task: Task) -> GroupedDetector | None:
+        """Fit groups that lie one after another, if there is a quicker way than one at a time."""
+        return None
 
     def scan(self, table: Table, task: Task) -> Judgement:
         """Judge a table against itself. Override it where fitting already gives the scores."""
