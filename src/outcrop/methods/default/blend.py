@@ -8,27 +8,35 @@ import numpy as np
 from outcrop.arrays import Floats
 from outcrop.files.store import stored
 from outcrop.findings.tails import chance_level
-from outcrop.methods.default.knobs import K
+
+RAMP = 3.0
+"""A cell starts to count this far below its cut. Counting every cell would bury the odd rows in noise."""
+
+_CELL_MARGIN = 1.5  # each column has several checks, and real columns have heavy tails
+_CELL_WEIGHT = 2.0
+_AGREEMENT = 0.4  # of two rows with equally wrong cells, the odder row comes first
 
 
 @stored("blend")
 class Blend(NamedTuple):
     cut: float
     cell_cut: float
-    """Higher than `cut`, since each column is another chance to be surprised."""
+    """The surprise at which one cell flags its row. Each column is another chance, so it is above `cut`."""
 
     @classmethod
-    def of(cls, rows: int, columns: int) -> "Blend":
-        cut = chance_level(rows) + K.cut0
-        return cls(cut, cut + K.colw * math.log(columns))
+    def of(cls, rows: int, columns: int, trusted_cells: Floats | None = None) -> "Blend":
+        """`trusted_cells` are the surprises of cells that are known to be normal."""
+        cut = chance_level(rows)
+        cell_cut = cut + math.log(columns) + _CELL_MARGIN
+        if trusted_cells is not None:
+            cell_cut = max(cell_cut, float(np.quantile(trusted_cells.max(axis=0), 0.998)) + RAMP)
+        return cls(cut, cell_cut)
 
-    def scores(self, rows: Floats | None, cells: Floats | None, count: int) -> Floats:
-        """Rank by the row, and let a cell count only as it nears significance."""
-        if cells is None:
-            return np.zeros(count) if rows is None else rows
-        worst = cells.max(axis=0)
-        if rows is None:
-            return worst * (self.cut / self.cell_cut)
-        beyond = worst - self.cell_cut
-        lifted = np.maximum(self.cut + np.minimum(beyond * self.cut / K.gate, beyond * K.cellw), 0)
-        return np.maximum(rows, lifted, where=lifted > 0, out=rows.copy())
+    def cell_scores(self, surprises: Floats) -> Floats:
+        return surprises * (self.cut / self.cell_cut)
+
+    def scores(self, rows: Floats, worst_cells: Floats) -> Floats:
+        beyond = worst_cells - self.cell_cut
+        lifted = np.maximum(self.cut + np.minimum(beyond * self.cut / RAMP, beyond * _CELL_WEIGHT), 0)
+        agreement = np.minimum(lifted / self.cut, 1) ** 4 * np.maximum(rows - 2, 0)
+        return np.where(lifted > 0, np.maximum(rows, lifted), rows) + _AGREEMENT * agreement

@@ -9,7 +9,7 @@ import polars as pl
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.finding import Finding, as_frame
 from outcrop.kernels.threads import over_ranges
-from outcrop.methods.default.blend import Blend
+from outcrop.methods.default.blend import RAMP, Blend
 from outcrop.methods.default.expectation import ranks, repaired_values
 from outcrop.methods.default.knobs import K
 from outcrop.methods.default.row_reasons import group_sizes, row_findings
@@ -56,7 +56,7 @@ class Explainer:
         if self.remoteness:
             sizes = group_sizes(self.remoteness, view, self.view_of(self.remote_rows[:2_000]))
             is_cell = worst > np.minimum(
-                self.blend.cell_cut - K.gate, np.maximum(self.remoteness.surprise(view), 1) + 3
+                self.blend.cell_cut - RAMP, np.maximum(self.remoteness.surprise(view), 1) + 3
             )
         by_cell = list(self._cell_findings(view.take(at := np.flatnonzero(is_cell)), surprises[:, at], at))
 
@@ -125,11 +125,12 @@ class Explainer:
 
     def _describe(self, view: View, columns: Ints, expected: Floats, rows: Ints) -> Iterator[Finding]:
         for at, part, checks, surprises in self._by_column(view, columns):
-            strongest = surprises.max(axis=0)
+            scores = self.blend.cell_scores(surprises.max(axis=0))
             speaker = np.where(self._fired(surprises), ranks(checks, _CLEAREST), np.inf).argmin(axis=0)
             for index in np.unique(speaker):
                 check, among = checks[index], np.flatnonzero(speaker == index)
                 name = view.columns[check.column].name
                 for i, reason in zip(among, check.reasons(part.take(among)), strict=True):
-                    score = strongest[i] * self.blend.cut / self.blend.cell_cut
-                    yield Finding(rows[at[i]], check.kind, check.rule, name, reason, score, expected[at[i]])
+                    yield Finding(
+                        rows[at[i]], check.kind, check.rule, name, reason, scores[i], expected[at[i]]
+                    )

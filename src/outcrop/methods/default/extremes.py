@@ -56,7 +56,7 @@ class Extreme(Check):
         logs = sample.lens.log(column, usual)
         is_log = _lopsidedness(logs) < _lopsidedness(usual)
         scaled, centre = (sample.lens.log(column, values), logs[1]) if is_log else (values, usual[1])
-        step = sample.columns[column].step / (usual[1] if is_log else 1)
+        step = sample.lens.steps[column] / (usual[1] if is_log else 1)
         share = float(np.mean((values >= usual[0]) & (values <= usual[2])))
         return cls(
             column,

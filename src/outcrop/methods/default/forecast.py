@@ -73,9 +73,7 @@ class Forecast:
             return None
 
         predicted, sizes = target - residuals, np.abs(residuals)
-        least = least_spread(
-            target, sample.columns[column].step, linear.is_log and sample.lens.has_log[column]
-        )
+        least = least_spread(target, sample.lens.steps[column], linear.is_log and sample.lens.has_log[column])
         least = max(least, K.sp_floor * winsorised_mean(sizes, 0.05))
         log_sizes = np.log(sizes + least)
         growth = trees.Growth(rounds=K.srounds, depth=K.sdepth, smallest=K.sleaf * smallest, rate=K.srate)

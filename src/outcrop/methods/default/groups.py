@@ -62,7 +62,7 @@ class GroupRange(Check):
         spreads = (within * sizes + np.average(within, weights=sizes) * _SPREAD_PRIOR) / (
             sizes + _SPREAD_PRIOR
         )
-        least = least_spread(values[rows], sample.columns[column].step, sample.lens.has_log[column])
+        least = least_spread(values[rows], sample.lens.steps[column], sample.lens.has_log[column])
         spreads = np.maximum(spreads, K.grp_floor * least)
 
         deviations = _deviations(values, levels, middles, spreads, sample.own)

@@ -40,8 +40,9 @@ class Default(Method):
         sample = lens.view(sampled, np.ones(len(sampled), bool))
         remoteness = None if self.look_for == "cells" else Remoteness.fit(sample, task.trusted, rng)
         checks = () if self.look_for == "rows" else fit_checks(sample, task.seed)
+        blend = Blend.of(len(table), table.width, column_surprises(checks, sample) if task.trusted else None)
         keys = np.zeros(0, np.uint64) if sampled is table else keys_of(sampled.values)
-        return Inspector(lens, remoteness, checks, Blend.of(len(table), table.width), keys)
+        return Inspector(lens, remoteness, checks, blend, keys)
 
 
 def _sampled(table: Table, rng: np.random.Generator) -> Table:
@@ -72,9 +73,11 @@ class Inspector(Detector):
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
         def score(start: int, stop: int) -> tuple[Floats, Floats]:
             view = self.view(table.take(slice(start, stop)), own)
-            rows = self.remoteness.surprise(view) if self.remoteness else None
-            cells = column_surprises(self.checks, view) if self.checks else None
-            return self.blend.scores(rows, cells, len(view)), np.zeros(len(view)) if rows is None else rows
+            rows = self.remoteness.surprise(view) if self.remoteness else np.zeros(len(view))
+            if not self.checks:
+                return rows, rows
+            worst = column_surprises(self.checks, view).max(axis=0)
+            return self.blend.scores(rows, worst) if self.remoteness else self.blend.cell_scores(worst), rows
 
         size = min(max(-(-len(table) // 2), 1_024), _BLOCK)
         scores, remoteness = map(

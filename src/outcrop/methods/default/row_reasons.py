@@ -16,8 +16,9 @@ _SIMILAR = 12  # prototypes that a row is compared with
 
 def group_sizes(remoteness: Remoteness, view: View, remote: View) -> Ints:
     """How many remote rows lie close around each row, against its distance from the rest; 1 for a loner."""
-    squares = _squared_distances(remoteness.place(view), remoteness.place(remote), remoteness.caps)
-    reach = np.minimum(0.5 * remoteness.distances(view), 2 * remoteness.typical + 0.1)
+    placing = remoteness.prototypes.placing
+    squares = _squared_distances(placing.place(view), placing.place(remote), placing.caps)
+    reach = np.minimum(0.5 * remoteness.prototypes.distances(view), 2 * remoteness.typical + 0.1)
     sizes = np.count_nonzero(squares <= reach[:, None] ** 2, axis=1)
     return np.where(sizes >= _SMALLEST_GROUP, sizes, 1)
 
@@ -28,14 +29,15 @@ def row_findings(remoteness: Remoteness | None, view: View, sizes: Ints, rows: I
             Finding(row, "global", "none", view.columns[0].name, "no cell stands out") for row in rows
         )
         return
-    points, prototypes = remoteness.place(view), remoteness.prototypes[:1_024]
-    nearest = np.argsort(_squared_distances(points, prototypes.T, remoteness.caps), axis=1, kind="stable")
+    placing, prototypes = remoteness.prototypes.placing, remoteness.prototypes.points[:1_024]
+    points = placing.place(view)
+    nearest = np.argsort(_squared_distances(points, prototypes.T, placing.caps), axis=1, kind="stable")
     for i, row in enumerate(rows):
         # Past the row's own group, whose members are no yardstick.
         skipped = min(sizes[i], len(prototypes) // 10)
         similar = prototypes[nearest[i, skipped : skipped + _SIMILAR]]
-        shares = np.minimum((similar - points[:, i]) ** 2, remoteness.caps).mean(axis=0)
-        shares[np.isnan(view.values[:, i]) & (remoteness.caps > 1e6)] = 0
+        shares = np.minimum((similar - points[:, i]) ** 2, placing.caps).mean(axis=0)
+        shares[np.isnan(view.values[:, i]) & ~view.is_category] = 0
         order = np.argsort(-shares, kind="stable")[:3]
         columns = order[shares[order] >= 0.3 * shares[order[0]]]
         contrasts = listed(
@@ -63,7 +65,7 @@ def _contrast(remoteness: Remoteness, view: View, position: int, value: float, s
     low, high = remoteness.usual[position]
     if not low <= value <= high:
         return f"{cell_is(column, value)} (usually {column.between(low, high)})"
-    middle = remoteness.value_at(position, float(np.median(similar)))
+    middle = remoteness.prototypes.placing.value_at(position, float(np.median(similar)))
     return f"{cell_is(column, value)} (similar rows: about {column.about(middle)})"
 
 

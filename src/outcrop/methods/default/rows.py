@@ -1,120 +1,131 @@
 """Whole rows: how far each lies from the nearest of a few others, drawn many times over."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.arrays import Bools, Floats, Singles
+from outcrop.arrays import Bools, Floats, Ints, Singles
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tail
 from outcrop.kernels.keys import copies, keys_of
 from outcrop.kernels.prototypes import mean_nearest
 from outcrop.kernels.threads import over_ranges
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
 
-_MOST_PROTOTYPES = 6_000
+_DRAWS, _DRAW_SIZE = 64, 12
+_TRUSTED_DRAWS, _MOST_TRUSTED = 4, 6_000
+_MISMATCH = 0.5  # the squared distance between unlike levels
+_UNCAPPED = 1e30
+_LARGEST_GROUP = 0.04  # a larger share of the rows is a kind of row, however far off it lies
+
+
+@stored("placing")
+class Placing(NamedTuple):
+    """A number lies at knee × asinh((value − centre) / scale / knee), so that no one cell decides alone."""
+
+    centres: Floats
+    scales: Floats
+    knee: float
+    caps: Singles
+    """The most that each column can add to a squared distance."""
+
+    @classmethod
+    def fit(cls, sample: View, trusted: bool) -> "Placing":
+        centres, scales = centres_and_scales(sample.values)
+        caps = np.where(sample.is_category, _MISMATCH, _UNCAPPED).astype(np.float32)
+        if not trusted:
+            return cls(centres, scales, 1.5, caps)
+        # The tails of trusted rows are normal too, so the scale is widened to a standard deviation.
+        scaled = np.nan_to_num((sample.values - centres[:, None]) / scales[:, None]).clip(-1e3, 1e3)
+        return cls(centres, scales * np.sqrt(np.mean(scaled**2, axis=1).clip(1)), 3.0, caps)
+
+    def place(self, view: View) -> Singles:
+        """A blank number sits at the centre; a blank category is a level of its own."""
+        points = np.empty(view.values.shape, np.float32)
+        for j, values in enumerate(view.values):
+            if view.is_category[j]:
+                points[j] = np.fmax(values, -1)
+            else:
+                points[j] = ((values - self.centres[j]) / (self.scales[j] * self.knee)).clip(-1e30, 1e30)
+                points[j] = np.where(np.isnan(values), 0, np.arcsinh(points[j]) * np.float32(self.knee))
+        return points
+
+    def value_at(self, column: int, place: float) -> float:
+        return float(self.centres[column] + math.sinh(place / self.knee) * self.knee * self.scales[column])
+
+
+@stored("prototypes")
+class Prototypes(NamedTuple):
+    placing: Placing
+    points: Singles
+    """A line for each prototype, draw after draw."""
+    is_alone: Bools
+    """Whether no other fitted row equals it."""
+    draws: int
+
+    @classmethod
+    def fit(cls, sample: View, trusted: bool, rng: np.random.Generator) -> "Prototypes":
+        """Small draws keep a cluster of outliers from vouching for itself. Trusted rows can all vouch."""
+        count = len(sample)
+        if trusted:
+            draws = min(_TRUSTED_DRAWS, count // 2)
+            size = min(count, _MOST_TRUSTED) // draws
+        else:
+            draws, size = _DRAWS, max(min(_DRAW_SIZE, count // 2), 2)
+        placing = Placing.fit(sample, trusted)
+        points, chosen = placing.place(sample), _deal(count, draws, size, rng)
+        is_alone = copies(keys_of(points.astype(float))) == 1
+        return cls(placing, np.ascontiguousarray(points.T[chosen]), is_alone[chosen], draws)
+
+    def distances(self, view: View) -> Floats:
+        out, placing = np.empty(len(view)), self.placing
+        mean_nearest(placing.place(view), placing.caps, self.points, self.is_alone, self.draws, view.own, out)
+        return out
 
 
 @stored("remoteness")
 @dataclass(frozen=True)
 class Remoteness:
-    """Numbers are placed at knee × asinh((value − centre) / scale / knee); unlike categories are a fixed step apart."""
-
-    centres: Floats
-    scales: Floats
-    usual: Floats
-    """Each column's 5th and 95th percentiles."""
-    knee: float
-    caps: Singles
-    prototypes: Singles
-    is_alone: Bools
-    draws: int
+    prototypes: Prototypes
     typical: float
     tail: Tail
+    """Of the distances beyond the typical one."""
+    usual: Floats
+    """Each column's 5th and 95th percentiles, for the reasons."""
 
     @classmethod
     def fit(cls, sample: View, trusted: bool, rng: np.random.Generator) -> "Remoteness":
-        """Small draws keep a cluster of outliers from vouching for itself. Trusted rows can all vouch."""
-        centres, scales = centres_and_scales(sample.values)
+        prototypes = Prototypes.fit(sample, trusted, rng)
+        parts = over_ranges(
+            lambda start, stop: prototypes.distances(sample.take(slice(start, stop))), len(sample), 2_048
+        )
+        distances = np.concatenate(parts)
+        typical, upper, far = np.quantile(
+            distances, [0.25, 0.75, 1 - _LARGEST_GROUP], method="lower"
+        ).tolist()
+        floor = 0.1 * typical + 0.01
         if trusted:
-            squares = (
-                np.nan_to_num(((sample.values - centres[:, None]) / scales[:, None]).clip(-1e3, 1e3)) ** 2
-            )
-            scales = scales * np.sqrt(np.maximum(squares.mean(axis=1), 1))
-        is_category = np.array([column.is_category for column in sample.columns])
-        draws = min(K.tdraws, len(sample) // 2) if trusted else K.draws
-        size = (
-            min(len(sample), _MOST_PROTOTYPES) // draws if trusted else max(min(K.size, len(sample) // 2), 2)
-        )
-        rounds = [
-            rng.permutation(len(sample))[: len(sample) // size * size]
-            for _ in range(-(-draws // (len(sample) // size)))
-        ]
-        chosen = np.concatenate(rounds)[: draws * size]
-
-        caps = np.where(is_category, K.cat, 1e30).astype(np.float32)
-        usual = np.array([_usual_range(values) for values in sample.values])
-        draft = cls(
-            centres,
-            scales,
-            usual,
-            3.0 if trusted else K.knee,
-            caps,
-            caps,
-            is_category,
-            draws,
-            0,
-            Tail(1, 1, 1, 1),
-        )
-        points = draft.place(sample)
-        is_alone = copies(keys_of(points.astype(float))) == 1
-        draft = replace(draft, prototypes=np.ascontiguousarray(points.T[chosen]), is_alone=is_alone[chosen])
-        distances = np.concatenate(
-            over_ranges(
-                lambda start, stop: draft.distances(sample.take(slice(start, stop))), len(sample), 1_024
-            )
-        )
-        typical = float(np.median(distances))
-        return replace(
-            draft,
-            typical=typical,
-            tail=Tail.fit(
-                distances - typical,
-                floor=K.row_floor * typical + 0.01,
-                share=K.row_share,
-                lightness=K.row_light,
-            ),
-        )
-
-    def place(self, view: View) -> Singles:
-        """A blank number sits at the centre; a blank category is a level of its own."""
-        points = np.empty(view.values.shape, np.float32)
-        for j, (column, values) in enumerate(zip(view.columns, view.values, strict=True)):
-            if column.is_category:
-                points[j] = np.fmax(values, -1)
-            else:
-                scaled = (
-                    ((values - self.centres[j]) / (self.scales[j] * self.knee))
-                    .clip(-1e30, 1e30)
-                    .astype(np.float32)
-                )
-                points[j] = np.where(np.isnan(scaled), 0, np.arcsinh(scaled) * np.float32(self.knee))
-        return points
-
-    def value_at(self, column: int, place: float) -> float:
-        return float(self.centres[column] + np.sinh(place / self.knee) * self.knee * self.scales[column])
-
-    def distances(self, view: View) -> Floats:
-        out = np.empty(len(view))
-        mean_nearest(self.place(view), self.caps, self.prototypes, self.is_alone, self.draws, view.own, out)
-        return out
+            tail = Tail.fit(distances - typical, floor=floor, share=_LARGEST_GROUP)
+        else:
+            # Outliers may be many, so the slope comes from the quartiles.
+            anchor = max(upper - typical, floor)
+            tail = Tail.exponential(anchor, math.log(4), min(1.4 / anchor, 4 / max(far - upper, floor)))
+        return cls(prototypes, typical, tail, np.array([_usual_range(values) for values in sample.values]))
 
     def surprise(self, view: View) -> Floats:
         """Below 0 for rows that are closer in than most, so that those keep their order too."""
-        excess = self.distances(view) - self.typical
+        excess = self.prototypes.distances(view) - self.typical
         return self.tail.surprise(excess) + np.minimum(excess, 0) / self.tail.anchor
+
+
+def _deal(count: int, draws: int, size: int, rng: np.random.Generator) -> Ints:
+    """Rows for each draw, dealt like cards: none twice in a draw, and all about equally often."""
+    per_deck = count // size
+    decks = [rng.permutation(count)[: per_deck * size] for _ in range(-(-draws // per_deck))]
+    return np.concatenate(decks)[: draws * size]
 
 
 def _usual_range(values: Floats) -> Floats:

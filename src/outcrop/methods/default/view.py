@@ -30,6 +30,8 @@ class Lens:
 
     placeholders: Floats
     edges: Floats
+    steps: Floats
+    """The least difference that the column shows."""
     log_floors: Floats
     """For a positive, skewed column, what stands in for values too small to have a log; else NaN."""
 
@@ -39,13 +41,15 @@ class Lens:
             [find_placeholder(*pair) for pair in zip(sample.columns, sample.values, strict=True)]
         )
         edges, floors = np.empty((sample.width, trees.BLANK_BIN)), np.full(sample.width, np.nan)
+        steps = np.zeros(sample.width)
         for j, (column, values) in enumerate(zip(sample.columns, sample.values, strict=True)):
             ordered = np.sort(values[~np.isnan(values) & (values != placeholders[j])])
             if column.is_category:
                 edges[j] = np.append(np.arange(OTHER_LEVELS), np.inf)
             else:
-                edges[j], floors[j] = bin_edges(ordered), _log_floor(column, ordered)
-        return cls(placeholders, edges, floors)
+                edges[j], steps[j] = bin_edges(ordered), max(column.step, _least_gap(ordered))
+                floors[j] = np.nan if column.role == "time" else _log_floor(ordered, steps[j])
+        return cls(placeholders, edges, steps, floors)
 
     def view(self, table: Table, own: Bools) -> "View":
         is_placeholder = table.values == self.placeholders[:, None]
@@ -76,13 +80,20 @@ def bin_edges(ordered: Floats) -> Floats:
     return np.append(edges, np.full(trees.BLANK_BIN - len(edges), np.inf))
 
 
-def _log_floor(column: Column, ordered: Floats) -> float:
-    if column.role == "time" or len(ordered) < 10:
+def _least_gap(ordered: Floats) -> float:
+    """Between values that recur, so that a wrong value is no yardstick for itself."""
+    recurring = np.unique(ordered[2:][ordered[2:] == ordered[:-2]])
+    is_discrete = len(recurring) > 1 and np.isin(ordered, recurring).mean() > 0.9
+    return float(np.diff(recurring).min()) if is_discrete else 0.0
+
+
+def _log_floor(ordered: Floats, step: float) -> float:
+    if len(ordered) < 10:
         return np.nan
     low, high = ordered[len(ordered) // 50 + 1], ordered[-2 - len(ordered) // 50]
     if low <= 0 or high < 1.5 * low:
         return np.nan
-    return float(max(min(column.step, low) / 2, low / 1_000))
+    return float(max(min(step, low) / 2, low / 1_000))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,245 @@
+"""What the default method finds, and what it says."""
+
+import re
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from samples import flagged, gaussian, scores
+
+import outcrop
+
+
+def first(found):
+    return found.top(1).row(0, named=True)
+
+
+def spoilt(table, row, column, value):
+    return table.with_columns(table[column].clone().scatter(row, value))
+
+
+def shop(rows=600, seed=0, products=("pen", "laptop"), prices=(1.5, 1200.0)):
+    rng = np.random.default_rng(seed)
+    product = rng.integers(len(products), size=rows)
+    product[0] = 0
+    price = np.round(np.array(prices)[product] * rng.normal(1, 0.06, rows), 2)
+    return pl.DataFrame({"product": np.array(products)[product], "price": price})
+
+
+def test_the_example_gives_its_five_mistakes_and_nothing_else():
+    found = outcrop.scan(outcrop.example())
+
+    assert {
+        column: (kind, rule)
+        for kind, rule, column in found.outliers["kind", "rule", "column"].rows()
+        if column != "country"
+    } == {
+        "total": ("contextual", "identity"),
+        "date": ("global", "extreme"),
+        "unit_price": ("contextual", "group range"),
+    }
+    expected = dict(found.cells["value", "expected"].rows())
+    assert (expected["Germny"], expected["Spain"]) == ("Germany", "France")
+    assert found.outliers.height == 5
+
+
+@pytest.mark.parametrize("rows", [60, 600, 30_000])
+def test_a_price_wrong_for_its_product(rows):
+    table = spoilt(shop(rows), 0, "price", 150.0)
+
+    found = outcrop.scan(table)
+
+    assert flagged(found) == [0]
+    assert (first(found)["kind"], first(found)["column"]) == ("contextual", "price")
+    low, high = re.fullmatch(
+        r'price is 150.00; for product "pen" it is usually (.+) to (.+)', first(found)["reason"]
+    ).groups()
+    pens = table.filter(product="pen")["price"]
+    assert pens.is_between(float(low), float(high)).mean() == pytest.approx(0.9, abs=0.05)
+    assert found.cells["expected_number"][0] == pytest.approx(1.5, abs=0.05)
+
+
+def test_a_price_wrong_for_one_of_a_thousand_products():
+    names, prices = [f"item {i}" for i in range(1_000)], np.geomspace(2, 2_000, 1_000)
+    table = spoilt(shop(12_000, products=names, prices=prices), 0, "price", 30.0)
+
+    assert (first(outcrop.scan(table))["row"], first(outcrop.scan(table))["column"]) == (0, "price")
+
+
+def test_a_rare_kind_of_row_is_not_an_outlier_once_it_is_a_tenth_of_the_table():
+    table = shop(2_000, products=("pen",) * 9 + ("laptop",), prices=(1.5,) * 9 + (1200.0,))
+
+    assert flagged(outcrop.scan(table)) == []
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        (pl.col("a") * pl.col("b"), ["a × b", "b × a"]),
+        (pl.col("a") + pl.col("b"), ["a + b", "b + a"]),
+        (pl.col("b") * 1.19, ["1.19 × b"]),
+    ],
+)
+def test_a_total_that_breaks_an_identity(formula, words):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"a": rng.integers(0, 20, 800), "b": rng.uniform(5, 90, 800).round(2)})
+    table = spoilt(table, 3, "a", 7).with_columns(total=formula.round(2))
+    right = table["total"][3]
+
+    found = outcrop.scan(spoilt(table, 3, "total", round(right * 1.1, 2)))
+
+    assert flagged(found) == [3]
+    assert first(found)["column"] == "total"
+    assert any(
+        f"in 99.9% of rows it equals {each}, here {right:,.2f}" in first(found)["reason"] for each in words
+    )
+    assert found.cells["expected_number"].to_list() == [right]
+
+
+@pytest.mark.parametrize("typo", ["Germny", "Gemrany", "Germanyy", "Germeny"])
+def test_a_misspelt_category(typo):
+    table = pl.DataFrame({"country": [typo] + ["Germany", "France", "Spain"] * 100, "x": gaussian(301)[:, 0]})
+
+    found = outcrop.scan(table)
+
+    assert found.outliers["reason"].to_list() == [
+        f'country is "{typo}", seen once; "Germany" is seen 100 times'
+    ]
+
+
+def test_similar_codes_are_not_misspellings():
+    gates = np.random.default_rng(0).zipf(1.5, 3_000).clip(max=60)
+
+    assert flagged(outcrop.scan(pl.DataFrame({"gate": [f"gate {gate}" for gate in gates]}))) == []
+
+
+@pytest.mark.parametrize("rows", [200, 5_000])
+def test_a_city_in_the_wrong_country(rows):
+    places = {"Paris": "France", "Lyon": "France", "Rome": "Italy", "Milan": "Italy", "Bern": "Switzerland"}
+    cities = ["Lyon", *np.random.default_rng(0).choice(list(places), rows - 1).tolist()]
+    table = pl.DataFrame({"city": cities, "country": ["Italy"] + [places[city] for city in cities[1:]]})
+
+    found = outcrop.scan(table)
+
+    assert flagged(found) == [0]
+    assert first(found)["reason"].startswith('country is "Italy"; for city "Lyon" it is "France" in 9')
+
+
+def test_a_date_decades_off():
+    days = [date(2024, 1, 1) + timedelta(i % 700) for i in range(900)]
+    table = spoilt(pl.DataFrame({"day": days, "x": gaussian(900)[:, 0]}), 5, "day", date(2074, 3, 1))
+
+    found = outcrop.scan(table)
+
+    assert flagged(found) == [5]
+    assert first(found)["reason"].startswith("day is 2074-03-01; 98% of values are 2024-01-")
+
+
+def test_a_row_unlike_all_others_though_no_cell_is_extreme():
+    data = gaussian(1_000, 12)
+    data[9] = 3.2 * np.resize([1, -1], 12)
+
+    found = outcrop.scan(data)
+
+    assert flagged(found) == [9]
+    assert (first(found)["kind"], first(found)["rule"]) == ("global", "remote row")
+    assert found.cells.is_empty()
+
+
+@pytest.mark.parametrize("size", [5, 12, 40])
+def test_a_small_isolated_group(size):
+    data = gaussian(2_000, 4)
+    data[:size] = 7 + 0.2 * data[:size]
+
+    found = outcrop.scan(data)
+
+    assert flagged(found) == list(range(size))
+    assert set(found.outliers["kind"]) == {"collective"}
+    assert first(found)["reason"].startswith(f"one of {size} similar rows")
+
+
+def test_a_value_off_a_line_though_ordinary_in_its_column():
+    x, noise = gaussian(500).T
+    y = 2 * x + 0.1 * noise
+    x[4], y[4] = 1, -2
+
+    assert flagged(outcrop.scan(np.column_stack([x, y]))) == [4]
+
+
+def test_a_huge_value_does_not_hide_a_large_one():
+    assert flagged(outcrop.scan(np.append(gaussian(3_000, 1), [15, 9_999_999]))) == [3_000, 3_001]
+
+
+@pytest.mark.parametrize("values", [[1, 2, 3, None, 4, 90], [7] * 8 + [7.01, 900]])
+def test_the_last_of_a_few_values_ranks_first(values):
+    found = outcrop.scan(pl.DataFrame({"x": values}, strict=False))
+
+    assert flagged(found) == [len(values) - 1]
+
+
+def test_two_wrong_cells_in_a_row_are_both_named():
+    data = gaussian(500, 5)
+    data[3, [1, 4]] = 40, -60
+
+    assert sorted(outcrop.scan(data).cells["row", "column"].rows()) == [(3, "column_2"), (3, "column_5")]
+
+
+def test_a_wrong_sign_and_a_slipped_point():
+    counts = np.random.default_rng(0).exponential(300, 2_000).round()
+    counts[:2] = -250, 31.7
+
+    found = outcrop.scan(counts)
+
+    assert dict(found.outliers["row", "rule"].rows()) == {0: "sign", 1: "fraction"}
+    assert found.cells.filter(row=0)["expected"].item() == "250"
+
+
+def clean_tables():
+    rng = np.random.default_rng(5)
+    yield pytest.param(np.arange(200), id="counting")
+    yield pytest.param(rng.random((2_000, 5)), id="uniform")
+    yield pytest.param(
+        rng.normal(size=(2_000, 3)) @ rng.normal(size=(3, 8)) + rng.normal(size=(2_000, 8)), id="normal"
+    )
+    yield pytest.param(rng.lognormal(size=(2_000, 4)), id="skewed")
+    yield pytest.param(rng.exponential(size=(2_000, 4)) * (rng.random((2_000, 4)) < 0.1), id="mostly zero")
+    yield pytest.param(rng.poisson(2, (2_000, 4)), id="counts")
+    yield pytest.param(pl.DataFrame(rng.choice(list("abcd"), (2_000, 5))), id="categories")
+
+
+@pytest.mark.parametrize("data", clean_tables())
+def test_a_clean_table_gives_nothing(data):
+    found = outcrop.scan(data)
+
+    assert flagged(found) == []
+    assert found.patterns.is_empty()
+    assert found.headline().endswith("No outliers found.")
+
+
+def test_look_for_narrows_the_search():
+    data = gaussian(1_000, 12)
+    data[:, 1] = data[:, 0] + 0.01 * data[:, 1]
+    data[9] = 3.2
+    data[20, :2] = 0.5, -0.5
+
+    assert flagged(outcrop.scan(data, look_for="rows")) == [9]
+    assert flagged(outcrop.scan(data, look_for="cells")) == [20]
+    assert flagged(outcrop.scan(data)) == [9, 20]
+
+
+def test_a_scan_leaves_each_row_out_of_its_own_evidence():
+    data = np.vstack([gaussian(60), [[9, 9]]])
+
+    as_own = scores(outcrop.scan(data, look_for="rows"))[-1]
+    as_new = scores(outcrop.fit(data, look_for="rows").scan(data))[-1]
+
+    assert as_own > as_new
+
+
+def test_rows_that_do_not_exist_vouch_for_nothing():
+    data = np.vstack([gaussian(500), 8 + 0.3 * gaussian(500, seed=1)])
+    table = pl.DataFrame(data).with_columns(p=np.repeat([1.0, 0.002], 500))
+
+    assert flagged(outcrop.scan(table, ignore="p")) == []
+    assert flagged(outcrop.scan(table, types={"p": "probability"})) == list(range(500, 1_000))
