@@ -208,7 +208,7 @@ def clean_tables():
     yield pytest.param(pl.DataFrame(rng.choice(list("abcd"), (2_000, 5))), id="categories")
 
 
-@pytest.mark.parametrize("data", clean_tables())
+@pytest.mark.parametrize("data", list(clean_tables()))
 def test_a_clean_table_gives_nothing(data):
     found = outcrop.scan(data)
 

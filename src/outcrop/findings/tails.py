@@ -44,11 +44,6 @@ class Tail(NamedTuple):
         ties = max(float(np.sum(positive >= anchor)) - 2, far)
         return cls(anchor, math.log(len(sizes) / ties), shift, math.log(near / far) / width)
 
-    @classmethod
-    def exponential(cls, anchor: float, surprise_at_anchor: float, slope: float) -> "Tail":
-        shift = 1_000 * anchor
-        return cls(anchor, surprise_at_anchor, shift, slope * shift)
-
     def surprise(self, sizes: Floats) -> Floats:
         """Rises in a line to the anchor, and with the log of the size beyond it. NaN gives 0."""
         out = np.fmax(sizes, 0) * (self.surprise_at_anchor / self.anchor)

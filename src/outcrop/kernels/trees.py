@@ -14,8 +14,8 @@ from outcrop.kernels.compiled import helper, kernel
 BINS = 64
 BLANK_BIN = BINS - 1
 
-# About twice the log of the number of candidate splits: what the best of them gains on pure noise.
-_SIGNIFICANT_GAIN = 12.0
+# In variances. The best of some 500 candidate splits seldom gains this much on pure noise.
+_SIGNIFICANT_GAIN = 16.0
 _ONE = np.uint64(1)
 
 
@@ -34,6 +34,7 @@ class Growth(NamedTuple):
 
 
 class Boosted(NamedTuple):
+    start: float
     trees: Trees
     clips: Floats
     """By tree, the largest residual that a row may pull with."""
@@ -212,7 +213,7 @@ def _add_trees(
 
 def predict(model: Boosted, bins: Bytes, own: Floats) -> Floats:
     """The sum of the trees. `own` is the target of each fitted row, whose pull is taken back, else NaN."""
-    out = np.zeros(len(own))
+    out = np.full(len(own), model.start)
     _add_trees(bins, *model.trees, model.clips, model.steps, model.shares, own, out)
     return out
 
@@ -225,17 +226,18 @@ def empty_trees(count: int, depth: int) -> Trees:
 def boost(bins: Bytes, is_category: Bools, target: Floats, growth: Growth) -> tuple[Boosted, Floats]:
     """Huber boosting until no split is significant, and what it leaves of `target`.
 
-    A row's own pull is left out of its residual, as `predict` leaves it out.
+    `bins` has a line for each row. A row's own pull is left out of its residual, as `predict` leaves it out.
     """
     rounds, depth, smallest, rate = growth
     trees = empty_trees(rounds, depth)
     clips, steps, shares = np.zeros(rounds), np.zeros((rounds, 2**depth)), np.zeros((rounds, 2**depth))
-    by_row, residuals = np.ascontiguousarray(bins.T), target.copy()
-    clip, kept = float(np.quantile(np.abs(target), 0.98)), 0
+    start = float(np.median(target))
+    residuals = target - start
+    clip, kept = float(np.quantile(np.abs(residuals), 0.98)), 0
     while kept < rounds and (clip := 4 * float(np.minimum(np.abs(residuals), clip).mean())) > 1e-150:
         pulls = np.minimum(np.maximum(residuals, -clip), clip)
         leaves = grow(
-            by_row, is_category, pulls, smallest, 0.02 * clip**2, trees.columns[kept], trees.masks[kept]
+            bins, is_category, pulls, smallest, 0.02 * clip**2, trees.columns[kept], trees.masks[kept]
         )
         if not trees.masks[kept, 0]:
             break
@@ -245,4 +247,4 @@ def boost(bins: Bytes, is_category: Bools, target: Floats, growth: Growth) -> tu
         residuals -= steps[kept][leaves] - shares[kept][leaves] * pulls
         kept += 1
     fitted = Trees(trees.columns[:kept], trees.masks[:kept])
-    return Boosted(fitted, clips[:kept], steps[:kept], shares[:kept]), residuals
+    return Boosted(start, fitted, clips[:kept], steps[:kept], shares[:kept]), residuals

@@ -13,7 +13,6 @@ from outcrop.methods.default.extremes import number_checks
 from outcrop.methods.default.groupings import Grouping
 from outcrop.methods.default.groups import GroupRange
 from outcrop.methods.default.identities import Identity
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.levels import level_checks
 from outcrop.methods.default.linear import Linear, Space
 from outcrop.methods.default.peers import Combination, best_keys, grow_forest
@@ -23,11 +22,14 @@ from outcrop.methods.default.view import Check, View
 
 _PANEL = 250  # columns are compared only within a panel, so that time stays linear in their number
 _SURVEY = 2_000  # rows that suffice to choose predictors and fit linear parts
+_PREDICTORS = 8
+_KEY_CANDIDATES = 6
+_EXACT_SKILL = 0.9
 
 
 def fit_checks(sample: View, seed: int) -> tuple[Check, ...]:
     checks: list[Check] = []
-    survey = sample.take(slice(None, None, -(-len(sample) // _SURVEY)))
+    survey = sample.take(np.sort(np.random.default_rng(seed).permutation(len(sample))[:_SURVEY]))
     _ = sample.bins, sample.logs  # computed once, before the threads want them
     for columns in np.array_split(np.arange(len(sample.columns)), -(-len(sample.columns) // _PANEL)):
         panel = _Panel.of(sample, survey, columns)
@@ -57,7 +59,7 @@ class _Panel:
     def checks(self, seed: int, column: int) -> list[Check]:
         """Among checks of one rule, the plainest come first."""
         related = self._related(column)
-        predictors = np.array(related[: K.npred], np.int64)
+        predictors = np.array(related[:_PREDICTORS], np.int64)
         if self.sample.is_category[column]:
             groupings = [[key] for _, key in self._keys(column, related)]
             forest = grow_forest(self.sample, column, predictors, np.random.default_rng([seed, column]))
@@ -78,20 +80,37 @@ class _Panel:
             sample, column, list(dict.fromkeys([*categories[:3], *self._many_levelled(related)]))
         )
         linears = [space.fit(column) for space in self.spaces]
-        numbers = [j for j in related if not sample.is_category[j]][: K.npred]
+        numbers = [j for j in related if not sample.is_category[j]][:_PREDICTORS]
         if identity := Identity.fit(sample, column, linears, numbers):
             yield from (identity, groups)
             return
         keys = self._keys(column, related)
         yield from (Combination.fit(sample, column, [key]) for _, key in keys)
-        if all(skill < K.exact_skill for skill, _ in keys):
+        if all(skill < _EXACT_SKILL for skill, _ in keys):
             yield groups
-            yield Regression.fit(sample, column, min(linears, key=partial(self._misfit, column)), predictors)
+            regression = Regression.fit(
+                sample, column, min(linears, key=partial(self._misfit, column)), predictors
+            )
+            if regression and not (groups and self._error(groups) <= self._error(regression)):
+                yield regression
+
+    def _error(self, check: Check) -> float:
+        """How far a check's expected values are from the real ones. The median stands in for none."""
+        column, lens = check.column, self.survey.lens
+        values, expected = self.survey.logs[column], lens.log(column, check.expected(self.survey))
+        is_filled = ~np.isnan(values)
+        if not is_filled.any():
+            return np.inf
+        errors = values - np.nan_to_num(expected, nan=np.median(values[is_filled]))
+        return winsorised_mean(np.abs(errors[is_filled]), 0.03)
 
     def _keys(self, column: int, related: list[int]) -> list[tuple[float, Grouping]]:
         if not self.repeats[column]:
             return []
-        candidates = [*[j for j in related if self.repeats[j]][: K.nkeys], *self._many_levelled(related)]
+        candidates = [
+            *[j for j in related if self.repeats[j]][:_KEY_CANDIDATES],
+            *self._many_levelled(related),
+        ]
         return best_keys(self.sample, column, list(dict.fromkeys(candidates)))
 
     def _many_levelled(self, related: list[int]) -> list[int]:

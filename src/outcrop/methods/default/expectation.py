@@ -35,5 +35,8 @@ def repaired_values(checks: Sequence[Check], view: View, has_fired: Bools) -> Fl
     guesses = np.array([check.expected(view) for check in checks])
     fired = np.where(has_fired, ranks(checks, _WHEN_FIRED), np.inf)
     places = np.minimum(fired, len(_WHEN_FIRED) + ranks(checks, _ALWAYS))
+    # An identity that holds would only give a suspect cell its own value back.
+    is_identity = np.array([[check.rule == "identity"] for check in checks])
+    places[is_identity & ~has_fired & has_fired.any(axis=0)] = np.inf
     best = np.where(np.isnan(guesses), np.inf, places).argmin(axis=0)
     return view.columns[checks[0].column].rounded(guesses[best, np.arange(len(view))])

@@ -10,7 +10,6 @@ from outcrop.arrays import Floats
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tails
 from outcrop.findings.wording import cell_is, percent
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import off_grid
 
@@ -62,7 +61,7 @@ class Extreme(Check):
             column,
             is_log,
             float(centre),
-            Tails.fit(scaled - centre, floor=step, lightness=K.ext_log if is_log else K.ext_light),
+            Tails.fit(scaled - centre, floor=step, lightness=3.0 if is_log else 1.5),
             usual,
             share,
         )
@@ -95,7 +94,7 @@ class _Exception(Check):
 
     @property
     def strength(self) -> float:
-        return -K.exc * math.log(max(self.share, 1 / self.fitted)) + K.exc0
+        return -2.3 * math.log(max(self.share, 1 / self.fitted))
 
 
 @stored("check.fraction")
@@ -127,7 +126,7 @@ class Sign(_Exception):
     rule = "sign"
 
     def surprise(self, view: View) -> Floats:
-        return (self.strength + K.sign) * (view.values[self.column] <= -self.smallest_ordinary)
+        return (self.strength + 4) * (view.values[self.column] <= -self.smallest_ordinary)
 
     def expected(self, view: View) -> Floats:
         return np.abs(view.values[self.column])

@@ -1,44 +1,17 @@
 """A number predicted from the rest of its row: a linear part, boosted trees, and a spread that varies."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.arrays import Bools, Bytes, Floats, Ints
+from outcrop.arrays import Bytes, Floats, Ints
 from outcrop.files.store import stored
 from outcrop.kernels import trees
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.linear import Linear
 from outcrop.methods.default.spreads import least_spread, winsorised_mean
 from outcrop.methods.default.view import View, bin_edges
 
 _FEWEST_ROWS = 20
-
-
-@stored("correction")
-class Correction(NamedTuple):
-    """Boosted trees that split some columns and, after them, an earlier estimate: the guide."""
-
-    guide_edges: Floats
-    offset: float
-    boosted: trees.Boosted
-
-    @classmethod
-    def fit(
-        cls, bins: Bytes, is_category: Bools, guide: Floats, target: Floats, growth: trees.Growth
-    ) -> tuple["Correction", Floats]:
-        """Also returns what is left of `target`."""
-        edges, offset = bin_edges(np.sort(guide)), float(np.median(target))
-        guided = _with_guide(bins, guide, edges)
-        boosted, left = trees.boost(guided, np.append(is_category, False), target - offset, growth)
-        return cls(edges, offset, boosted), left
-
-    def predict(self, bins: Bytes, guide: Floats, own: Floats) -> Floats:
-        if not len(self.boosted.clips):
-            return np.full(len(guide), self.offset)
-        guided = _with_guide(bins, guide, self.guide_edges)
-        return self.offset + trees.predict(self.boosted, guided, own - self.offset)
 
 
 @stored("forecast")
@@ -49,11 +22,11 @@ class Forecast:
     column: int
     linear: Linear
     predictors: Ints
-    mean: Correction
-    log_spread: Correction
+    """The columns that the trees split. After them comes the linear part's value, binned by `edges`."""
+    edges: Floats
+    correction: trees.Boosted
+    log_spread: trees.Boosted
     least_spread: float
-    span: Floats
-    """Nearly all fitted predictions lie between these. Beyond them, less is known."""
 
     @classmethod
     def fit(
@@ -64,35 +37,36 @@ class Forecast:
         rows = np.flatnonzero(~np.isnan(target - base))
         if len(rows) < _FEWEST_ROWS:
             return None
-        base, target, bins = base[rows], target[rows], sample.bins[predictors].take(rows, axis=1)
-        is_category = sample.is_category[predictors]
-        smallest = int(np.clip(len(rows) ** 0.5 / K.leafdiv, K.leafmin, 40))
-        growth = trees.Growth(rounds=K.rounds, depth=K.depth, smallest=smallest, rate=K.rate)
-        mean, residuals = Correction.fit(bins, is_category, base, target - base, growth)
-        if not len(mean.boosted.clips) and not len(linear.inputs):
+        edges = bin_edges(np.sort(base[rows]))
+        bins = np.ascontiguousarray(_bins(sample, predictors, base, edges).T[rows])
+        is_category, target = np.append(sample.is_category[predictors], False), target[rows]
+        smallest = int(np.clip(len(rows) ** 0.5 / 4, 5, 40))
+
+        growth = trees.Growth(rounds=14, depth=4, smallest=smallest, rate=0.65)
+        correction, residuals = trees.boost(bins, is_category, target - base[rows], growth)
+        if not len(correction.clips) and not len(linear.inputs):
             return None
 
-        predicted, sizes = target - residuals, np.abs(residuals)
-        least = least_spread(target, sample.lens.steps[column], linear.is_log and sample.lens.has_log[column])
-        least = max(least, K.sp_floor * winsorised_mean(sizes, 0.05))
-        log_sizes = np.log(sizes + least)
-        growth = trees.Growth(rounds=K.srounds, depth=K.sdepth, smallest=K.sleaf * smallest, rate=K.srate)
-        log_spread, left = Correction.fit(bins, is_category, predicted, log_sizes, growth)
+        is_log = linear.is_log and sample.lens.has_log[column]
+        least = least_spread(target, sample.lens.steps[column], is_log)
+        least = max(least, 0.2 * winsorised_mean(np.abs(residuals), 0.05))
+        log_sizes = np.log(np.abs(residuals) + least)
+        growth = trees.Growth(rounds=2, depth=3, smallest=3 * smallest, rate=0.8)
+        log_spread, unexplained = trees.boost(bins, is_category, log_sizes, growth)
 
-        forecast = cls(
-            column, linear, predictors, mean, log_spread, least, np.quantile(predicted, [0.005, 0.995])
-        )
         deviations = np.full(len(sample), np.nan)
-        deviations[rows] = residuals / forecast._spread(log_sizes - left, predicted)
-        return forecast, deviations
+        deviations[rows] = residuals / np.maximum(np.exp(log_sizes - unexplained), least)
+        return cls(column, linear, predictors, edges, correction, log_spread, least), deviations
 
     def predict(self, view: View) -> tuple[Floats, Floats]:
-        """The prediction and its spread. NaN where the linear part lacks an input."""
-        base, bins = self.linear.predict(view), view.bins[self.predictors]
+        """The prediction and its spread. The prediction is NaN where the linear part lacks an input."""
+        base = self.linear.predict(view)
+        bins = _bins(view, self.predictors, base, self.edges)
         own = np.where(view.own, self.linear.space(view)[self.column], np.nan)
-        predicted = base + self.mean.predict(bins, base, own - base)
+        predicted = base + trees.predict(self.correction, bins, own - base)
         own_log_sizes = np.log(np.abs(own - predicted) + self.least_spread, where=view.own, out=own)
-        return predicted, self._spread(self.log_spread.predict(bins, predicted, own_log_sizes), predicted)
+        spread = np.exp(trees.predict(self.log_spread, bins, own_log_sizes))
+        return predicted, np.maximum(spread, self.least_spread)
 
     def deviations(self, view: View) -> Floats:
         predicted, spread = self.predict(view)
@@ -100,10 +74,10 @@ class Forecast:
 
     def drivers(self, sample: View) -> Ints:
         """Up to three columns, by how much they move the prediction."""
-        weights = np.zeros(len(sample.columns) + 1)  # the last is for the guide
+        weights = np.zeros(len(sample.columns) + 1)  # the last is for the linear part's value
         for j, term in zip(self.linear.inputs, self.linear.terms(sample), strict=True):
             weights[j] = winsorised_mean(np.abs(term[~np.isnan(term)]))
-        (columns, masks), steps = self.mean.boosted.trees, self.mean.boosted.steps
+        (columns, masks), steps = self.correction.trees, self.correction.steps
         sizes = np.abs(steps).sum(axis=1) / np.count_nonzero(steps, axis=1).clip(1)
         # A tree's typical step is credited to its top three splits.
         credits = sizes[:, None] * [0.5, 0.25, 0.25] * (masks[:, :3] != 0)
@@ -112,14 +86,9 @@ class Forecast:
         order = np.argsort(-weights[:-1], kind="stable")[:3]
         return order[weights[order] >= 0.25 * weights[order[0]]]
 
-    def _spread(self, log_spread: Floats, predicted: Floats) -> Floats:
-        low, high = self.span
-        beyond = np.abs(predicted - predicted.clip(low, high)) / (high - low + self.least_spread)
-        return np.maximum(np.exp(log_spread), self.least_spread) * (1 + K.beyond * beyond)
 
-
-def _with_guide(bins: Bytes, guide: Floats, edges: Floats) -> Bytes:
-    guided = np.empty((len(bins) + 1, len(guide)), np.uint8)
-    guided[:-1] = bins
-    trees.bin_numbers(guide, edges, guided[-1])
-    return guided
+def _bins(view: View, predictors: Ints, base: Floats, edges: Floats) -> Bytes:
+    bins = np.empty((len(predictors) + 1, len(view)), np.uint8)
+    bins[:-1] = view.bins[predictors]
+    trees.bin_numbers(base, edges, bins[-1])
+    return bins

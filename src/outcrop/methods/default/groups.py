@@ -9,13 +9,13 @@ from outcrop.arrays import Bools, Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tails
 from outcrop.findings.wording import cell_is, with_value
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.lapses import Lapses
 from outcrop.methods.default.spreads import least_spread
 from outcrop.methods.default.view import Check, View
 
 _FEWEST = 4
 _SPREAD_PRIOR = 6  # how many rows' worth the spread common to all groups counts for in each
+_WORTHWHILE = 0.15  # of the variance
 
 
 @stored("check.group_range")
@@ -51,7 +51,7 @@ class GroupRange(Check):
         gain, by = max((_explained(_levels(sample, by)[rows], ranks / len(rows)), by) for by in candidates)
         levels = _levels(sample, by)
         groups = _Groups.of(values[rows], levels[rows], len(sample.columns[by].counts))
-        if gain < K.grp_gain or not groups.sizes.any():
+        if gain < _WORTHWHILE or not groups.sizes.any():
             return None
 
         sizes, trimmed = groups.sizes, np.maximum(groups.sizes // 20, 1)
@@ -63,10 +63,10 @@ class GroupRange(Check):
             sizes + _SPREAD_PRIOR
         )
         least = least_spread(values[rows], sample.lens.steps[column], sample.lens.has_log[column])
-        spreads = np.maximum(spreads, K.grp_floor * least)
+        spreads = np.maximum(spreads, 2 * least)
 
         deviations = _deviations(values, levels, middles, spreads, sample.own)
-        tails = Tails.fit(deviations[~np.isnan(deviations)], floor=2.0, lightness=K.grp_light)
+        tails = Tails.fit(deviations[~np.isnan(deviations)], floor=2.0)
         lapses = Lapses.fit(sample, np.array([by]), tails.surprise(deviations))
         return cls(column, by, middles, spreads, sample.lens.unlog(column, usual), tails, lapses)
 

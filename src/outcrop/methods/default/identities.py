@@ -9,7 +9,6 @@ import numpy as np
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, percent
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.linear import Linear
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import Column, number
@@ -19,6 +18,7 @@ _DIGITS = (1, 2, 3, 4, 6, 12)
 _TRIAL_ROWS = 400
 _FEWEST_ROWS = 20
 _USUALLY = 0.9
+_BROKEN = 26.0  # the surprise at a plain breach of a strict identity
 
 
 @stored("formula")
@@ -96,7 +96,7 @@ class Identity(Check):
 
     @classmethod
     def fit(cls, sample: View, column: int, linears: list[Linear], related: list[int]) -> "Identity | None":
-        """The plainest formula that leaves only rounding unexplained: near a linear fit, or of two columns."""
+        """The plainest formula that leaves only rounding unexplained, if there is one."""
         rows = np.flatnonzero(~np.isnan(sample.values[column]))
         if len(rows) < _FEWEST_ROWS:
             return None
@@ -122,9 +122,9 @@ class Identity(Check):
         surprises = np.zeros(len(view))
         broken = np.flatnonzero(misses > 1)
         # One that often fails is only a habit.
-        strength = K.idmax * min(1, K.idshare / max(1 - self.share, 1e-9)) ** K.idpow
+        strength = _BROKEN * (0.005 / max(1 - self.share, 0.005)) ** 0.3
         sizes = np.log(misses[broken])
-        surprises[broken] = strength * sizes / (sizes + K.idhalf)
+        surprises[broken] = strength * sizes / (sizes + 1.5)
         return surprises
 
     def expected(self, view: View) -> Floats:

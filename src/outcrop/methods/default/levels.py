@@ -12,7 +12,6 @@ import numpy as np
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, counted, times
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import Column
 
@@ -53,7 +52,7 @@ class Rarity(Check):
         totals = np.append(0, np.cumsum(ordered))
         # Rows whose level is about as rare, or rarer. Where there are many, one more says little.
         company = totals[np.searchsorted(ordered, 3 * counts + 2, "right")] + (counts == 0)
-        return np.append(K.rare * np.log(np.maximum(totals[-1] / company, 1)), 0)[_codes(view, self.column)]
+        return np.append(1.7 * np.log(np.maximum(totals[-1] / company, 1)), 0)[_codes(view, self.column)]
 
     def expected(self, view: View) -> Floats:
         return np.zeros(len(view))
@@ -116,15 +115,9 @@ class Spelling(Check):
         meant = min(self._near(level) - {code}, default=code)
         if meant >= code or (ratio := column.counts[meant] / count) < 2 * count**0.7:
             return 0.0, math.nan
-        strength = (K.sp0 + K.sp1 * math.log(ratio) - K.sp2 * math.log(count)) * (1 - K.spc * self.crowding)
-        # "Gate 12" and "Gate 13", or "USA" and "USD", are more likely two things than one.
-        is_digits = re.sub(r"\d", "", level) == re.sub(r"\d", "", self.common[meant])
-        return strength * (
-            K.spd
-            if is_digits
-            or max(len(level), len(self.common[meant])) < 4 + (len(level) == len(self.common[meant]))
-            else 1
-        ), float(meant)
+        # A slip is seldom repeated, and among codes a near miss is no slip.
+        strength = (11 + 2 * math.log(ratio) - 3 * math.log(count)) * (1 - 0.7 * self.crowding)
+        return strength * (0.6 if _may_be_another_name(level, self.common[meant]) else 1), float(meant)
 
     def _judged(self, view: View) -> Floats:
         codes = _codes(view, self.column)
@@ -143,9 +136,15 @@ class Spelling(Check):
     def reasons(self, view: View) -> list[str]:
         column = view.columns[self.column]
         return [
-            f"{cell_is(column, code)}, {_seen(column, code)}; {column.show(meant)} is {_seen(column, int(meant))}"
-            for code, meant in zip(_codes(view, self.column), self.expected(view), strict=True)
+            f"{cell_is(column, code)}, {_seen(column, code)}; {column.show(meant)} is {_seen(column, meant)}"
+            for code, meant in zip(_codes(view, self.column), self.expected(view).astype(int), strict=True)
         ]
+
+
+def _may_be_another_name(level: str, other: str) -> bool:
+    """Gate 12 and Gate 13, or USA and USD, are as likely two things as one."""
+    is_short = max(len(level), len(other)) < (5 if len(level) == len(other) else 4)
+    return is_short or re.sub(r"\d", "", level) == re.sub(r"\d", "", other)
 
 
 def _forms(text: str) -> set[str]:

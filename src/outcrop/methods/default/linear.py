@@ -1,4 +1,4 @@
-"""Robust, sparse linear fits on plain or log values. They find identities such as total = quantity × price."""
+"""Robust, sparse linear fits of one number on the others, plain or in logs."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,12 +7,13 @@ import numpy as np
 
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
 
 _SHORTLIST = 12
 _RIDGE = 1e-10
+_SIGNIFICANT = 14.0  # a squared t statistic
+_WORTHWHILE = 0.02  # of the squared error
 
 
 @stored("linear")
@@ -77,9 +78,8 @@ class Space:
         rows = np.flatnonzero(~self.is_blank[target])
         ranked = np.argsort(-self.partial[target], kind="stable")
         ranked = ranked[ranked != target][: 2 * _SHORTLIST]
-        inputs = ranked[self.is_blank[ranked][:, rows].sum(axis=1) <= K.lin_blank * len(rows)][
-            : min(_SHORTLIST, len(rows) // 10)
-        ]
+        is_mostly_filled = self.is_blank[ranked][:, rows].sum(axis=1) <= len(rows) / 10
+        inputs = ranked[is_mostly_filled][: min(_SHORTLIST, len(rows) // 10)]
         rows = rows[~self.is_blank[inputs][:, rows].any(axis=0)]
         if len(rows) < 10:
             return Linear(self.is_log, inputs[:0], np.zeros(0), np.zeros(0), float(self.centres[target]))
@@ -132,7 +132,7 @@ def _useful(gram: Floats, count: float) -> Ints:
         error = max(gram[-1, -1] - slopes @ gram[:-1, -1], 1e-9 * gram[-1, -1])
         gains = np.where(alive, slopes**2 / np.maximum(inverse.diagonal(), 1e-300), np.inf)
         weakest = int(gains.argmin())
-        if gains[weakest] > error * max(K.lin_t / count, K.lin_gain):
+        if gains[weakest] > error * max(_SIGNIFICANT / count, _WORTHWHILE):
             break
         inverse = inverse - np.outer(inverse[weakest], inverse[weakest]) / inverse[weakest, weakest]
         alive[weakest] = False

@@ -16,7 +16,6 @@ from outcrop.methods.default.blend import Blend
 from outcrop.methods.default.cells import fit_checks
 from outcrop.methods.default.expectation import by_column, usual_values
 from outcrop.methods.default.explain import Explainer
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.rows import Remoteness
 from outcrop.methods.default.view import Check, Lens, View, column_surprises
 from outcrop.table.encoded import Table
@@ -24,6 +23,7 @@ from outcrop.table.encoded import Table
 LookFor = Literal["both", "rows", "cells"]
 
 _BLOCK = 32_768
+_SAMPLE = 20_000
 
 
 class Default(Method):
@@ -51,8 +51,8 @@ def _sampled(table: Table, rng: np.random.Generator) -> Table:
     if table.weights is not None:
         exists = rng.random(len(table)) * table.weights.max() < table.weights
         rows = rows[exists] if exists.sum() >= 3 else rows
-    if len(rows) > K.sample:
-        rows = np.sort(rng.choice(rows, K.sample, replace=False))
+    if len(rows) > _SAMPLE:
+        rows = np.sort(rng.choice(rows, _SAMPLE, replace=False))
     return table if len(rows) == len(table) else table.take(rows)
 
 

@@ -12,11 +12,12 @@ from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, percent
 from outcrop.kernels.keys import copies, keys_of, locate
 from outcrop.methods.default.groupings import ByColumns, ByTree, Grouping
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.view import Check, View
 
 _PRIOR_WEIGHTS = 4.0 ** np.arange(-4, 5)
 _FEWEST_ROWS = 20
+_OUT_OF_PLACE, _FAR_OUT_OF_PLACE = 1.0, 4.0  # in oddness
+_TREES = 3
 
 
 @stored("tally")
@@ -82,7 +83,7 @@ class Peers:
             others + self.prior_weight
         )
         # No value is out of place that is about as common there as any.
-        return np.where(agreeing * K.modal > self.mode_counts[group], np.maximum(lift, 1), lift)
+        return np.where(agreeing * 2 > self.mode_counts[group], np.maximum(lift, 1), lift)
 
 
 @stored("check.combination")
@@ -104,16 +105,16 @@ class Combination(Check):
         priors = draft._priors(sample)
         draft = replace(draft, peers=tuple(Peers.fit(sample, column, each, priors) for each in groupings))
         oddness = draft._oddness(sample)
-        loose = np.sum((oddness > K.lo) & (oddness < K.hi)) + K.hiw * np.sum(oddness >= K.hi)
+        # Rows that are far out of place may be the mistakes themselves, so they count for less.
+        loose = np.sum(oddness > _OUT_OF_PLACE) - 0.7 * np.sum(oddness >= _FAR_OUT_OF_PLACE)
         return replace(draft, looseness=float((loose + 1) / draft.overall.counts.sum()))
 
     def surprise(self, view: View) -> Floats:
+        """How rare it is to be out of place at all, plus the oddness beyond: more under a strict rule."""
         oddness = self._oddness(view)
-        strictness = 1 / (1 + self.looseness / K.strict)
-        base = -math.log(max(self.looseness, K.loosemin))
-        return np.minimum(oddness / K.lo, 1) * base + np.maximum(oddness - K.lo, 0) * (
-            K.k0 + K.k1 * strictness
-        )
+        rarity, strictness = -math.log(max(self.looseness, 0.001)), 1 / (1 + self.looseness / 0.005)
+        beyond = np.maximum(oddness - _OUT_OF_PLACE, 0)
+        return rarity * (oddness - beyond) / _OUT_OF_PLACE + beyond * (1 + 0.8 * strictness)
 
     def expected(self, view: View) -> Floats:
         expected = np.empty(len(view))
@@ -144,7 +145,7 @@ class Combination(Check):
         lift = np.mean([peers.lift(view, self.column, priors) for peers in self.peers], axis=0)
         is_judged = ~np.isnan(view.values[self.column]) & (lift < 1)
         if view.columns[self.column].is_category:  # a level that hardly occurs is another check's business
-            is_judged &= priors * self.overall.counts.sum() > K.known
+            is_judged &= priors * self.overall.counts.sum() > 4
         return -np.log(lift, where=is_judged, out=np.zeros(len(view)))
 
     def _clearest(self, view: View) -> Iterator[tuple[Peers, Ints]]:
@@ -156,7 +157,7 @@ class Combination(Check):
 
 
 def best_keys(sample: View, column: int, candidates: list[int]) -> list[tuple[float, Grouping]]:
-    """The columns, and the pair of them, whose equal values tell this column's value. Each with its skill."""
+    """The column, and the pair, whose equal values tell this column's value. Each with its skill."""
     rows = np.flatnonzero(~np.isnan(sample.values[column]))
     if not candidates or len(rows) < _FEWEST_ROWS:
         return []
@@ -167,18 +168,16 @@ def best_keys(sample: View, column: int, candidates: list[int]) -> list[tuple[fl
         """Of the disagreement between random rows, the share that peers are free of."""
         keys = keys_of(sample.values[j][rows] for j in columns)
         others, agreeing = copies(keys) - 1, copies(keys_of([target], keys)) - 1
-        gains = (agreeing - others * by_chance) / (others + K.skill_prior)
+        gains = (agreeing - others * by_chance) / (others + 0.3)
         return float(gains.sum() / max(len(rows) - by_chance.sum(), 1))
 
-    needed = K.cat_skill if sample.columns[column].is_category else K.num_skill
-    singles = sorted(((skill(j), j) for j in candidates), reverse=True)
-    found: list[tuple[float, Grouping]] = [
-        (score, ByColumns((j,))) for score, j in singles[: K.nsingle] if score > needed
-    ]
-    best, first = singles[0]
-    if 0.03 < best < 0.98 and len(singles) > 1:
-        score, second = max((skill(first, j), j) for _, j in singles[1:])
-        if score > max(needed, best + K.pair_gain * (1 - best)):
+    # A number has better checks, unless a key all but fixes it.
+    needed = 0.1 if sample.is_category[column] else 0.7
+    best, first = max((skill(j), j) for j in candidates)
+    found: list[tuple[float, Grouping]] = [(best, ByColumns((first,)))] if best > needed else []
+    if 0.03 < best < 0.98 and len(candidates) > 1:
+        score, second = max((skill(first, j), j) for j in candidates if j != first)
+        if score > max(needed, best + 0.3 * (1 - best)):
             found.append((score, ByColumns((first, second))))
     return found
 
@@ -190,10 +189,10 @@ def grow_forest(sample: View, column: int, predictors: Ints, rng: np.random.Gene
         return []
     codes, levels = sample.values[column][rows].astype(np.int64), len(sample.columns[column].counts)
     forest: list[Grouping] = []
-    for turn in range(K.ntrees):
+    for turn in range(_TREES):
         chosen = np.sort(rng.permutation(predictors)[: -(-len(predictors) * 2 // 3)]) if turn else predictors
         target = rng.permutation(np.linspace(-1, 1, levels))[codes]
-        tree = ByTree.grow(sample, chosen, target, rows, depth=K.cdepth, smallest=K.cleaf, noise=K.cnoise)
+        tree = ByTree.grow(sample, chosen, target, rows, depth=8, smallest=8, noise=0.1)
         if tree.masks[0]:
             forest.append(tree)
         elif not turn:

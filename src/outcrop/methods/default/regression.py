@@ -9,7 +9,6 @@ from outcrop.files.store import stored
 from outcrop.findings.tails import Tails
 from outcrop.findings.wording import cell_is, listed, with_value
 from outcrop.methods.default.forecast import Forecast
-from outcrop.methods.default.knobs import K
 from outcrop.methods.default.lapses import Lapses
 from outcrop.methods.default.linear import Linear
 from outcrop.methods.default.view import Check, View
@@ -36,7 +35,7 @@ class Regression(Check):
             return None
         forecast, deviations = fitted
         known = deviations[~np.isnan(deviations)]
-        tails = Tails.fit(known, floor=K.reg_floor, lightness=K.reg_light)
+        tails = Tails.fit(known, floor=1.5)
         lapses = Lapses.fit(sample, predictors, tails.surprise(deviations))
         lowest = 0.0 if np.count_nonzero(sample.values[column] < 0) <= len(known) / 100 else -np.inf
         return cls(

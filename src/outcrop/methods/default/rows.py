@@ -103,16 +103,12 @@ class Remoteness:
             lambda start, stop: prototypes.distances(sample.take(slice(start, stop))), len(sample), 2_048
         )
         distances = np.concatenate(parts)
-        typical, upper, far = np.quantile(
-            distances, [0.25, 0.75, 1 - _LARGEST_GROUP], method="lower"
-        ).tolist()
-        floor = 0.1 * typical + 0.01
-        if trusted:
-            tail = Tail.fit(distances - typical, floor=floor, share=_LARGEST_GROUP)
-        else:
-            # Outliers may be many, so the slope comes from the quartiles.
-            anchor = max(upper - typical, floor)
-            tail = Tail.exponential(anchor, math.log(4), min(1.4 / anchor, 4 / max(far - upper, floor)))
+        typical = float(np.median(distances))
+        # In few dimensions a distance follows the local density, and so has a heavy tail.
+        lightness = min(len(sample.columns) / 2, 2 if trusted else 4)
+        tail = Tail.fit(
+            distances - typical, floor=0.1 * typical + 0.01, share=_LARGEST_GROUP, lightness=lightness
+        )
         return cls(prototypes, typical, tail, np.array([_usual_range(values) for values in sample.values]))
 
     def surprise(self, view: View) -> Floats:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from outcrop.arrays import Floats
-from outcrop.methods.default.knobs import K
 
 
 def winsorised_mean(sizes: Floats, share: float = 0.01) -> float:
@@ -36,4 +35,4 @@ def least_spread(values: Floats, step: float, is_log: bool) -> float:
         return step or 1.0
     filled = 1 - len(departures) / len(values)
     step /= np.exp(middle) if is_log else 1
-    return max(K.step_floor * step, (K.whole_floor + K.modal_floor * filled**2) * winsorised_mean(departures))
+    return max(0.3 * step, (0.002 + 0.3 * filled**2) * winsorised_mean(departures))

@@ -126,7 +126,7 @@ class View:
         return [self.lens.log(j, values) for j, values in enumerate(self.values)]
 
     def take(self, rows: Ints | slice) -> "View":
-        values = np.ascontiguousarray(self.values[:, rows])
+        values = self.values[:, rows].copy() if isinstance(rows, slice) else self.values.take(rows, axis=1)
         return View(
             self.lens,
             self.columns,
