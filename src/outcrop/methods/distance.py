@@ -1,10 +1,20 @@
-"""The settings that all distance methods share."""
+"""What the distance methods share: their settings, and the shape of a detector that asks for neighbours."""
 
-from dataclasses import KW_ONLY
-from typing import Literal
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Literal
 
-from outcrop.methods.base import Method, setting
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Floats, Ints
+from outcrop.findings import phrases
+from outcrop.findings.cuts import Cut
+from outcrop.findings.finding import Judgement
+from outcrop.methods.base import Detector, Method, setting
+from outcrop.methods.contrast import contrast
 from outcrop.table.encoded import Table
+from outcrop.table.neighbours import Graph, Neighbours, Queries
 from outcrop.table.space import Metric, Scale, Space
 
 
@@ -17,3 +27,73 @@ class _DistanceMethod(Method):
 
     def space(self, table: Table) -> Space:
         return Space.fit(table, self.metric, self.scale)
+
+    def neighbours(self, table: Table) -> Neighbours:
+        return Neighbours.fit(table, self.space(table))
+
+
+@dataclass(frozen=True)
+class NeighbourDetector(Detector):
+    """Scores a row by its neighbours, and explains it by how it differs from them."""
+
+    rule: ClassVar[str]
+    counts_copies: ClassVar[bool] = False
+    """Whether the `k` neighbours are rows, and not distinct points."""
+
+    neighbours: Neighbours
+    k: int
+    scores: Floats
+    """Of the fitted rows."""
+    cut: Cut
+
+    @abstractmethod
+    def score(self, queries: Queries) -> Floats:
+        """For each point of new rows."""
+
+    @abstractmethod
+    def remark(self, scores: Floats) -> pl.Series:
+        """What each score says, to end a reason with."""
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
+    def judge(self, table: Table, *, own: bool = False) -> Judgement:
+        queries = self.neighbours.queries(table, own)
+        scores = self.scores if own else self.score(queries)[queries.of_row]
+
+        def explain(rows: Ints) -> pl.DataFrame:
+            asked = queries.take(queries.of_row[rows])
+            found = contrast(self.neighbours, table.take(rows), asked, self.k, self.counts_copies)
+            reasons = found.reasons + self.remark(scores[rows])
+            return phrases.findings(
+                rows, kind=found.kinds, rule=self.rule, column=found.columns, reason=reasons
+            )
+
+        return Judgement(scores, self.cut, explain)
+
+
+def among_copies(factors: Floats, neighbours: Neighbours, queries: Queries, graph: Graph) -> Floats:
+    """Local factors of distinct points, made to count copies.
+
+    Each other copy of a row fills one of its k places, with a neighbour that is exactly as dense as it is.
+    """
+    k = max(graph.points.shape[1], 1)
+    if queries.selves[0] >= 0:
+        copies = neighbours.copies[queries.selves] - 1
+    else:
+        copies = ((graph.distances == 0) * (neighbours.copies[graph.points] - 1)).max(axis=1)
+    if np.isnan(queries.points.min()):
+        copies[np.isnan(queries.points).all(axis=1)] = k  # a wholly blank row is like every other
+    return factors * (1 - (shares := np.minimum(copies / k, 1))) + shares
+
+
+def never_zero(distances: Floats, fitted: Floats) -> Floats:
+    """Distinct rows can be at no distance where they differ only by blanks. They count as typical."""
+    if distances.all():
+        return distances
+    return np.where(distances > 0, distances, np.median(fitted[fitted > 0]) if fitted.any() else 1.0)
+
+
+def times_as_isolated(factors: Floats) -> pl.Series:
+    return "; it is " + phrases.fixed(factors, 1) + " times as isolated as they are"

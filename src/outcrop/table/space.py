@@ -72,7 +72,7 @@ class Space:
         return gaps**2 if self.metric == "euclidean" else gaps
 
     def distances(self, points: Floats, others: Floats) -> Floats:
-        """From `points` to `others`. Rows with no column in common are 1 apart; a wholly blank row is at 0."""
+        """From `points` to `others`. With no column in common it is 1; from a wholly blank row, 0."""
         parts = self.parts(points, others)
         shared = np.count_nonzero(~np.isnan(parts), axis=0)
         total = np.nansum(parts, axis=0)
@@ -96,9 +96,9 @@ def _measure(values: Floats, scale: Scale) -> tuple[float, float, float]:
         return 0.0, 1.0, _quantile(values[:: len(values) // 20_000 + 1], 0.5)
     median = _quantile(values, 0.5)
     if scale == "range":
-        origin, unit = values.min(), np.ptp(values)
+        origin, unit = float(values.min()), float(np.ptp(values))
     elif scale == "standard":
-        origin, unit = values.mean(), values.std()
+        origin, unit = float(values.mean()), float(values.std())
     else:
         origin, unit = median, _winsorised_deviation(np.abs(values - median))
     unit = unit if unit > 1 / _FARTHEST else 1.0

@@ -1,0 +1,94 @@
+"""How rows differ from their neighbours, in words."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Bools, Floats, Ints
+from outcrop.findings import phrases
+from outcrop.findings.wording import counted
+from outcrop.kernels.threads import over_ranges
+from outcrop.table.encoded import Table
+from outcrop.table.neighbours import Neighbours, Queries
+
+_RARE = 0.005
+
+
+class Contrast(NamedTuple):
+    kinds: pl.Series
+    columns: pl.Series
+    reasons: pl.Series
+
+
+def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, copies: bool) -> Contrast:
+    """Name the column that adds most to each row's distances, and the next if it adds a third as much."""
+    space, graph = neighbours.space, neighbours.nearest(queries, k, copies=copies)
+    others = np.sort(neighbours.first_rows[graph.points[queries.of_row]], axis=1)
+    points = queries.points[queries.of_row].T
+
+    def add_up(start: int, stop: int) -> Floats:
+        parts = space.parts(points[:, start:stop, None], neighbours.rows[:, others[start:stop]])
+        return np.nansum(parts, axis=2) - np.isnan(points[:, start:stop])
+
+    size = 1_000_000 // (table.width * max(others.shape[1], 1)) + 1
+    shares = np.hstack(over_ranges(add_up, len(table), size))
+    ranked = np.argsort(-shares, axis=0, kind="stable")[:2]
+
+    def clauses(columns: Ints, whom: str) -> pl.Series:
+        theirs = (
+            neighbours.rows[columns[:, None], others] * space.unit[columns, None]
+            + space.origin[columns, None]
+        )
+        return _clauses(table, columns, theirs, whom)
+
+    has_copies = len(neighbours.copies) < len(neighbours.own.of_row)
+    noun = "nearest distinct row" if has_copies and not copies else "nearest row"
+    reasons = clauses(ranked[0], f"its {counted(others.shape[1], noun)}".replace("its 1 ", "its "))
+    if table.width > 1:
+        first, second = np.take_along_axis(shares, ranked, axis=0)
+        both = reasons + ", and " + clauses(ranked[1], "them")
+        reasons = both.zip_with(pl.Series(second > first / 3), reasons)
+    is_rare = _is_rare(neighbours, ranked[0], points[ranked[0], np.arange(len(table))])
+    kinds = pl.Series(["contextual", "global"]).gather(is_rare.astype(np.int64))
+    return Contrast(kinds, phrases.names(table.columns, ranked[0]), reasons)
+
+
+def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Series:
+    """weight is 400, against 61 to 64 in them; colour is "red", against "blue" in 4 of them"""
+    values, is_category = table.values[columns, np.arange(len(table))], table.is_category[columns]
+    low, high = (bound.reduce(theirs, axis=1, initial=np.nan) for bound in (np.fmin, np.fmax))
+    # Of the other levels, the commonest in the table has the lowest code.
+    rival = np.fmin.reduce(np.where(theirs == values[:, None], np.nan, theirs), axis=1, initial=np.nan)
+    rival = np.where(np.isnan(rival), low, rival)
+    low, high = np.where(is_category, rival, low), np.where(is_category, rival, high)
+    is_told = (theirs >= low[:, None]) & (theirs <= high[:, None]) | np.isnan(low)[:, None] & np.isnan(theirs)
+    words = pl.DataFrame(
+        {
+            "name": phrases.names(table.columns, columns),
+            "value": phrases.by_column(phrases.show, table.columns, columns, values),
+            "low": phrases.by_column(phrases.about, table.columns, columns, low),
+            "high": phrases.by_column(phrases.about, table.columns, columns, high),
+            "count": is_told.sum(axis=1),
+        }
+    )
+    usual = (
+        pl.when(pl.col("low") == pl.col("high")).then("low").otherwise(pl.format("{} to {}", "low", "high"))
+    )
+    some = pl.when(pl.col("count") < theirs.shape[1]).then(pl.format("{} of ", "count")).otherwise(pl.lit(""))
+    return words.select(
+        pl.format("{} is {}, against {} in {}{}", "name", "value", usual, some, pl.lit(whom))
+    ).to_series()
+
+
+def _is_rare(neighbours: Neighbours, columns: Ints, values: Floats) -> Bools:
+    """Whether each value is odd in its column, whatever the rest of its row."""
+    is_rare = np.zeros(len(values), bool)
+    for column in np.unique(columns):
+        sample = neighbours.rows[column, :: neighbours.rows.shape[1] // 20_000 + 1]
+        sample, asked = np.sort(sample[~np.isnan(sample)]), values[columns == column]
+        below, through = np.searchsorted(sample, asked), np.searchsorted(sample, asked, "right")
+        is_category = neighbours.space.is_category[column]
+        as_odd = through - below if is_category else np.minimum(through, len(sample) - below)
+        is_rare[columns == column] = as_odd <= max(_RARE * len(sample), 1)
+    return is_rare

@@ -1,0 +1,210 @@
+"""The one way to ask for neighbours.
+
+Equal rows are searched once, as one *point* with a number of copies, so duplication costs nothing. Answers
+are therefore about points: `Queries.of_row` takes them back to rows.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from outcrop.arrays import Floats, Hashes, Ints
+from outcrop.files.store import stored
+from outcrop.kernels.keys import keys_of, locate
+from outcrop.kernels.neighbours.graphs import Graph, chain, count_copies
+from outcrop.kernels.neighbours.index import Index, Lists, near_together
+from outcrop.kernels.neighbours.measure import Ruler
+from outcrop.kernels.threads import over_ranges
+from outcrop.table.encoded import Table
+from outcrop.table.space import Space
+
+__all__ = ["Graph", "Lists", "Neighbours", "Queries"]
+
+R = TypeVar("R")
+
+_STAGE = "Finding neighbours"
+
+
+class Queries(NamedTuple):
+    """The distinct rows of a table, in an order that keeps near ones together."""
+
+    points: Floats
+    """Points × columns."""
+    selves: Ints
+    """The fitted point that each is, and will not find; -1 for new rows."""
+    of_row: Ints
+    """Each row's point."""
+
+    def take(self, points: Ints) -> "Queries":
+        """Some of the points, as if each were a row."""
+        distinct, of_row = np.unique(points, return_inverse=True)
+        return Queries(self.points[distinct], self.selves[distinct], of_row)
+
+
+@stored("neighbours")
+class Neighbours:
+    """Fitted rows, ready to be searched. Of equally distant points, the earlier row is nearer."""
+
+    _fields = ("space", "rows")  # all that is saved: the rest is built again from them
+
+    def __init__(self, space: Space, rows: Floats) -> None:
+        """`rows` are as `space.place` gives them."""
+        self.space, self.rows = space, rows
+        points, first_rows, of_row = _distinct(rows)
+        ruler = Ruler(space.metric == "euclidean", space.metric == "gower")
+        self._index = index = Index(points, first_rows, ruler, space.is_category, space.typical)
+        self.own = Queries(index.points, np.arange(len(index)), _positions(index.order, of_row))
+        self.first_rows = index.fitted.ranks
+        self.copies = np.ones(len(index), np.int64) if of_row is None else np.bincount(self.own.of_row)
+
+    @classmethod
+    def fit(cls, table: Table, space: Space) -> "Neighbours":
+        return cls(space, space.place(table))
+
+    def queries(self, table: Table, own: bool) -> Queries:
+        if own:
+            return self.own
+        points, _, of_row = _distinct(self.space.place(table))
+        order = near_together(points, self.space.typical)
+        return Queries(points[order], np.full(len(order), -1), _positions(order, of_row))
+
+    def nearest(self, queries: Queries, k: int, *, copies: bool = False) -> Graph:
+        """Each query's `k` nearest points, in no order; fewer only if the table has no more.
+
+        With `copies` they are its nearest rows instead: a point appears once for each copy.
+        """
+        shape = len(queries.points), self._most(queries, k, copies)
+        graph = Graph(np.empty(shape), np.empty(shape, np.int32))
+
+        def gather(part: slice, found: Graph) -> None:
+            graph.distances[part], graph.points[part] = found
+
+        self.each_nearest(gather, queries, k, copies=copies)
+        return graph
+
+    def each_nearest(
+        self,
+        work: Callable[[slice, Graph], R],
+        queries: Queries,
+        k: int,
+        *,
+        copies: bool = False,
+        floor: float = 0.0,
+        whole: bool = False,
+    ) -> list[R]:
+        """`work(part, graph)` on the pool, for each part of what `nearest` would give.
+
+        A query is dropped once its k-th distance is sure to be under `floor`. Its points are then -1, and
+        its distances a bound on the k-th. With `whole`, the points are scanned without the tree.
+        """
+        search = self._index.search(queries.points, queries.selves, whole=whole)
+        points, rows = self._most(queries, k, False), self._most(queries, k, copies)
+
+        def run(start: int, stop: int) -> R:
+            graph, _ = search.nearest(part := slice(start, stop), points, floor)
+            if copies and len(self.copies) < len(self.own.of_row):
+                graph = self._with_copies(graph, queries.selves[part], rows)
+            return work(part, graph)
+
+        return over_ranges(run, len(queries.points), self._range_size(len(queries.points), points), _STAGE)
+
+    def each_within(self, work: Callable[[slice, Lists], R], queries: Queries, radius: float) -> list[R]:
+        """`work(part, lists)` on the pool, with the other points within `radius`, inclusive, of each query.
+
+        Memory stays bounded because the lists are reused: `work` must not keep them. A fitted query's own
+        other copies are not listed.
+        """
+        search = self._index.search(queries.points, queries.selves)
+
+        def run(start: int, stop: int) -> list[R]:
+            return [work(part, lists) for part, lists in search.within(start, stop, float(radius))]
+
+        parts = over_ranges(
+            run, len(queries.points), min(self._range_size(len(queries.points), 1), 512), _STAGE
+        )
+        return [result for results in parts for result in results]
+
+    def chaining_distances(self, queries: Queries, graph: Graph, weights: Floats | None = None) -> Floats:
+        """The average length of the shortest chain from each query through its neighbours in `graph`.
+
+        `weights`, queries × columns, multiply each column's differences along that query's chain.
+        """
+        index, k, width = self._index, graph.points.shape[1], len(self.rows)
+        out = np.empty(len(queries.points))
+
+        def run(start: int, stop: int) -> None:
+            part = slice(start, stop)
+            # Ties between links go by place, so the places must not depend on the search.
+            by_row = np.argsort(self.first_rows[graph.points[part]], axis=1)
+            members = np.take_along_axis(graph.points[part], by_row, axis=1)
+            stretch = (
+                np.ones((stop - start, width)) if weights is None else np.ascontiguousarray(weights[part])
+            )
+            local = np.empty((k + 3, max(width, k)))
+            chain(
+                queries.points[part],
+                members,
+                index.fitted.exact,
+                stretch,
+                index.caps,
+                index.ruler,
+                local,
+                out[part],
+            )
+
+        over_ranges(
+            run, len(queries.points), 20_000_000 // (k * k * (width + 8) + 1_000) + 1, "Chaining neighbours"
+        )
+        return out
+
+    def partition_bounds(self, k: int) -> Floats:
+        """For each fitted point, a bound on its k-th distance that takes no search."""
+        return self._index.partition_bounds(k)
+
+    def _most(self, queries: Queries, k: int, copies: bool) -> int:
+        are_fitted = bool(len(queries.points) and queries.selves[0] >= 0)
+        return min(k, len(self.own.of_row if copies else self.copies) - are_fitted)
+
+    def _with_copies(self, graph: Graph, selves: Ints, k: int) -> Graph:
+        out = Graph(np.empty((len(selves), k)), np.empty((len(selves), k), np.int32))
+        count_copies(graph, selves, self.copies, self.first_rows, out)
+        return out
+
+    def _range_size(self, queries: int, k: int) -> int:
+        """Queries in one piece of work: few enough to stop soon if it has to measure every pair."""
+        slowest = 2e10 / (len(self.copies) * len(self.rows)) if len(self.rows) > 5 else np.inf
+        return 16 * max(int(min(slowest, 100_000 / max(k, 20), max(queries / 16, 64))) // 16, 1)
+
+
+def _distinct(rows: Floats) -> tuple[Floats, Ints, Ints | None]:
+    """The distinct rows as lines, the first row of each and, if some are equal, each row's line."""
+    count = rows.shape[1]
+    keys: Hashes = np.empty(count, np.uint64)
+
+    def hash_rows(start: int, stop: int) -> None:
+        keys[start:stop] = keys_of(rows[:, start:stop])
+
+    over_ranges(hash_rows, count, 16_384)
+    first_rows, of_row = np.arange(count), None
+    # Sorting tells whether there are copies at all, sooner than a hash table does.
+    if (np.diff(np.sort(keys)) == 0).any():
+        first = locate(keys, keys)
+        is_first = first == first_rows
+        first_rows, of_row = np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
+    points = np.empty((len(first_rows), len(rows)))
+
+    def turn(start: int, stop: int) -> None:
+        part = rows[:, start:stop] if of_row is None else rows.take(first_rows[start:stop], axis=1)
+        for column, values in enumerate(part):
+            points[start:stop, column] = values
+
+    over_ranges(turn, len(points), 8_192)
+    return points, first_rows, of_row
+
+
+def _positions(order: Ints, of_row: Ints | None) -> Ints:
+    """Where each row's line went when the lines were put in `order`."""
+    positions = np.empty_like(order)
+    positions[order] = np.arange(len(order))
+    return positions if of_row is None else positions[of_row]
