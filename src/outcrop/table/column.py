@@ -166,7 +166,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def folded(texts: pl.Series) -> pl.Series:
     """The form in which two spellings of one level are equal."""
-    return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".")
 
 
 def _spellings(cells: pl.Series) -> pl.DataFrame:

@@ -27,7 +27,7 @@ def level_checks(sample: View, column: int) -> Iterator[Check]:
 
 def _codes(view: View, column: int) -> Ints:
     """A blank is -1, which picks the last entry of a table made one longer for it."""
-    return np.nan_to_num(view.values[column], nan=-1).astype(np.int64)
+    return np.fmax(view.values[column], -1).astype(np.int64)
 
 
 def _count(column: Column, code: int) -> int:
@@ -119,19 +119,19 @@ class Spelling(Check):
         strength = (11 + 2 * math.log(ratio) - 3 * math.log(count)) * (1 - 0.7 * self.crowding)
         return strength * (0.6 if _may_be_another_name(level, self.common[meant]) else 1), float(meant)
 
-    def _judged(self, view: View) -> Floats:
+    def _judged(self, view: View, part: int) -> Floats:
         codes = _codes(view, self.column)
         column = view.columns[self.column]
-        table = np.zeros((2, len(column.levels) + 1))
+        table = np.zeros(len(column.levels) + 1)
         for code in np.flatnonzero(np.bincount(codes + 1)) - 1:
-            table[:, code] = self._judge(column, int(code))
-        return table[:, codes]
+            table[code] = self._judge(column, int(code))[part]
+        return table[codes]
 
     def surprise(self, view: View) -> Floats:
-        return self._judged(view)[0]
+        return self._judged(view, 0)
 
     def expected(self, view: View) -> Floats:
-        return self._judged(view)[1]
+        return self._judged(view, 1)
 
     def reasons(self, view: View) -> list[str]:
         column = view.columns[self.column]

@@ -49,8 +49,10 @@ class Placing(NamedTuple):
             if view.is_category[j]:
                 points[j] = np.fmax(values, -1)
             else:
-                points[j] = ((values - self.centres[j]) / (self.scales[j] * self.knee)).clip(-1e30, 1e30)
-                points[j] = np.where(np.isnan(values), 0, np.arcsinh(points[j]) * np.float32(self.knee))
+                points[j] = ((values - self.centres[j]) / (self.scales[j] * self.knee)).clip(-1e18, 1e18)
+                # NumPy vectorises the log, but not asinh. fmax turns a blank into 0.
+                sizes = np.fmax(np.abs(points[j]), 0)
+                points[j] = np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)) * self.knee, points[j]) + 0
         return points
 
     def value_at(self, column: int, place: float) -> float:
