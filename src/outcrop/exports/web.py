@@ -1,0 +1,7 @@
+"""Public names, methods and commands of one package."""
+
+from typing import Any
+
+PUBLIC: list[Any] = []
+METHODS: list[Any] = []
+COMMANDS: list[str] = []
