@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from outcrop.api.result import Result
-from outcrop.api.tables import choose_method
+from outcrop.api.tables import choose_method, prepare_groups
 from outcrop.files import store
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data
@@ -14,7 +14,8 @@ from outcrop.findings.wording import counted, roles_in_words
 from outcrop.jobs.table import TableModel
 from outcrop.methods import Method
 from outcrop.methods.default.method import LookFor
-from outcrop.table.encoded import prepare, prepare_like, typed_source
+from outcrop.methods.groups import Grouped
+from outcrop.table.encoded import prepare_like
 
 
 class Model:
@@ -23,11 +24,10 @@ class Model:
     def __init__(self, fitted: TableModel, origin: Path | None = None, notes: Iterable[str] = ()) -> None:
         self.fitted, self._origin = fitted, origin
         self.notes = list(notes)
-        if fitted.detector.holds_rows:
-            self.notes.append(
-                "The model holds values from real rows, though no identifier or free text. "
-                "Share it as you would the data."
-            )
+        is_grouped = isinstance(fitted.detector, Grouped)
+        if is_grouped or fitted.detector.holds_rows:
+            held = " and the name of each group" if is_grouped else ", though no identifier or free text"
+            self.notes.append(f"The model holds values from real rows{held}. Share it as you would the data.")
 
     @property
     def roles(self) -> dict[str, str]:
@@ -68,6 +68,7 @@ def fit(
     trusted: bool = False,
     method: Method | str | None = None,
     look_for: LookFor | None = None,
+    by: str | Iterable[str] | None = None,
     probability: str | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
@@ -83,10 +84,12 @@ def fit(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    prepared = prepare(*typed_source(data, reading, ignore, types, probability))
+    prepared, groups = prepare_groups(data, reading, ignore, types, probability, by)
     source = prepared.source
     unread = [f"Took {counted(len(source.misfits), 'unreadable cell')} as blank."] if source.misfits else []
-    return Model(TableModel.fit(prepared, chosen, cut, seed, trusted), source.path, [*source.notes, *unread])
+    return Model(
+        TableModel.fit(prepared, chosen, cut, seed, trusted, groups), source.path, [*source.notes, *unread]
+    )
 
 
 def load(path: PathLike) -> Model:

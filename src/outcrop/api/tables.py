@@ -7,13 +7,13 @@ import polars as pl
 from outcrop.api.result import Result
 from outcrop.errors import InputError
 from outcrop.files.options import Reading
-from outcrop.files.reader import Data, read_source
+from outcrop.files.reader import Data, open_source, read_source
 from outcrop.findings.cuts import CutOptions
 from outcrop.jobs.table import scan_table
 from outcrop.methods import Default, Method
 from outcrop.methods.base import method_named
 from outcrop.methods.default.method import LookFor
-from outcrop.table.encoded import prepare, typed_source
+from outcrop.table.encoded import Prepared, prepare, typed_source
 
 
 def read(data: Data, *, reading: Reading | None = None) -> pl.DataFrame:
@@ -26,6 +26,7 @@ def scan(
     *,
     method: Method | str | None = None,
     look_for: LookFor | None = None,
+    by: str | Iterable[str] | None = None,
     probability: str | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
@@ -45,6 +46,8 @@ def scan(
         One of `outcrop.methods`, or its name. The default needs no settings.
     look_for
         "rows" or "cells" narrows the default method, which looks for both.
+    by
+        A column, or several, whose values form groups. Each row is judged within its group.
     probability
         A column with each row's chance of being real, from 0 to 1 or written with %.
     ignore, types
@@ -58,9 +61,32 @@ def scan(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    return Result(
-        scan_table(prepare(*typed_source(data, reading, ignore, types, probability)), chosen, cut, seed)
+    prepared, groups = prepare_groups(data, reading, ignore, types, probability, by)
+    return Result(scan_table(prepared, chosen, cut, seed, groups))
+
+
+def prepare_groups(
+    data: Data,
+    reading: Reading | None,
+    ignore: str | Iterable[str] | None,
+    types: Mapping[str, str] | None,
+    probability: str | None,
+    by: str | Iterable[str] | None,
+) -> tuple[Prepared, list[int]]:
+    """The encoded table, and the positions in it of the columns that form groups. These are categories."""
+    source = open_source(data, reading)
+    names = dict.fromkeys(
+        map(source.column, [by] if isinstance(by, str) else () if by is None else by), "category"
     )
+    source, roles = typed_source(source, reading, ignore, {**(types or {}), **names}, probability)
+    for name in names:
+        if roles[name] != "category":
+            raise InputError(
+                f'"{name}" cannot form the groups and also be {"ignored" if roles[name] == "ignored" else "the probability"}.'
+            )
+    prepared = prepare(source, roles)
+    used = [column.name for column in prepared.table.columns]
+    return prepared, [used.index(name) for name in names]
 
 
 def choose_method(method: Method | str | None, look_for: LookFor | None) -> Method:

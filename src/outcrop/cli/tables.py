@@ -19,6 +19,7 @@ def scan(
     /,
     *,
     look_for: LookFor | None = None,
+    by: list[str] | None = None,
     probability: str | None = None,
     model: Path | None = None,
     truth: str | None = None,
@@ -46,6 +47,8 @@ def scan(
         CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
     look_for
         Look only for odd rows, or only for wrong cells.
+    by
+        Judge each row within its group, such as store or store,product.
     probability
         A column with each row's chance of being real, from 0 to 1 or written with %.
     model
@@ -62,7 +65,9 @@ def scan(
         raise InputError("Give a file or --example, not both.")
     if file == "-" and not example and sys.stdin.isatty():
         raise InputError("Name a file to scan, or try: outcrop scan --example")
-    if model and (look_for or probability or columns != options.NO_COLUMNS or method != options.NO_METHOD):
+    if model and (
+        look_for or by or probability or columns != options.NO_COLUMNS or method != options.NO_METHOD
+    ):
         raise InputError("A model fixes its method and columns. Give those options to outcrop fit.")
     with working():
         source = open_source(outcrop.example() if example else file, reading)
@@ -72,6 +77,7 @@ def scan(
             chosen = method.arguments(look_for)
             found = outcrop.scan(
                 source,
+                by=options.column_names(by, source),
                 probability=probability,
                 reading=reading,
                 **chosen,
@@ -91,6 +97,7 @@ def fit(
     out: Path,
     trusted: bool = False,
     look_for: LookFor | None = None,
+    by: list[str] | None = None,
     probability: str | None = None,
     cut: options.CutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
@@ -116,6 +123,8 @@ def fit(
         Count every row as normal. Later scans then give p-values, and take --fdr.
     look_for
         Look only for odd rows, or only for wrong cells.
+    by
+        Judge each row within its group, such as store or store,product.
     probability
         A column with each row's chance of being real, from 0 to 1 or written with %.
     """
@@ -126,6 +135,7 @@ def fit(
         model = outcrop.fit(
             source,
             trusted=trusted,
+            by=options.column_names(by, source),
             probability=probability,
             reading=reading,
             **chosen,

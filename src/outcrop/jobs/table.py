@@ -1,6 +1,7 @@
 """Scanning a table, and fitting a model to check later rows with."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from outcrop.arrays import Floats
@@ -10,15 +11,21 @@ from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conforma
 from outcrop.findings.finding import Judgement
 from outcrop.findings.outcome import Outcome, with_misfits
 from outcrop.findings.wording import counted, listed
-from outcrop.methods.base import METHODS, Detector, Method, Task
+from outcrop.methods.base import FEWEST_ROWS, METHODS, Detector, Method, Task
+from outcrop.methods.groups import Grouped
 from outcrop.table.encoded import Prepared, Schema
 
-FEWEST_ROWS = 3
 
-
-def scan_table(data: Prepared, method: Method, cut: CutOptions, seed: int) -> Outcome:
+def scan_table(data: Prepared, method: Method, cut: CutOptions, seed: int, by: Sequence[int] = ()) -> Outcome:
+    """`by` holds the positions of the columns that form groups."""
     _check_fittable(data, method)
-    judgement = with_misfits(method.scan(data.table, Task(seed=seed, top=cut.count(len(data.table)))), data)
+    if by:
+        judgement = Grouped.fit(method, data.table, by, Task(seed=seed), keep=False).judge(
+            data.table, own=True
+        )
+    else:
+        judgement = method.scan(data.table, Task(seed=seed, top=cut.count(len(data.table))))
+    judgement = with_misfits(judgement, data)
     return Outcome(data, judgement, cut.level(judgement.scores, judgement.cut), method.name)
 
 
@@ -36,9 +43,14 @@ class TableModel:
     """The sorted scores of trusted rows, each left out of its own evidence."""
 
     @classmethod
-    def fit(cls, data: Prepared, method: Method, cut: CutOptions, seed: int, trusted: bool) -> "TableModel":
+    def fit(
+        cls, data: Prepared, method: Method, cut: CutOptions, seed: int, trusted: bool, by: Sequence[int] = ()
+    ) -> "TableModel":
         _check_fittable(data, method)
-        detector = method.fit(data.table, Task(seed=seed, trusted=trusted))
+        task = Task(seed=seed, trusted=trusted)
+        detector = (
+            Grouped.fit(method, data.table, by, task, keep=True) if by else method.fit(data.table, task)
+        )
         level = reference = None
         if trusted or cut.count(len(data.table)):
             own = detector.judge(data.table, own=True)

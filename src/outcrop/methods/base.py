@@ -17,6 +17,7 @@ from outcrop.files.store import stored
 from outcrop.findings.finding import Judgement
 from outcrop.table.encoded import Table
 
+FEWEST_ROWS = 3
 METHODS: dict[str, type["Method"]] = {}
 
 
