@@ -15,6 +15,7 @@ from outcrop.files.writer import PathLike, write_beside
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.outcome import Outcome
 from outcrop.findings.patterns import Pattern, find_patterns
+from outcrop.findings.summary import summarise
 from outcrop.findings.wording import counted, roles_in_words
 from outcrop.table.column import as_text
 
@@ -97,6 +98,13 @@ class Result:
         rows = self._oddest_first(np.flatnonzero(scores >= least))[:n]
         return self.outcome.rows(self.outcome.findings(rows), rows)
 
+    def summary(self) -> pl.DataFrame:
+        """The outliers counted by kind, rule and column and, where rows have one, by group and cluster.
+
+        `share` is of all outliers. `rate` is of the `rows` in the group or cluster, or else in the table.
+        """
+        return summarise(self.outliers, self.outcome.judgement)
+
     def write(self, path: PathLike) -> None:
         """Write the input's columns and then those of `rows`, as CSV, TSV, Excel, Parquet or JSON Lines."""
         write_beside(self.outcome.data.source, self.rows.drop("row"), path)
@@ -161,6 +169,7 @@ class Result:
             "outliers": records(outliers),
             "cells": records(self.cells),
             "patterns": records(self.patterns),
+            "summary": records(self.summary()),
         }
 
     @cached_property

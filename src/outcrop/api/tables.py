@@ -81,9 +81,8 @@ def prepare_groups(
     source, roles = typed_source(source, reading, ignore, {**(types or {}), **names}, probability)
     for name in names:
         if roles[name] != "category":
-            raise InputError(
-                f'"{name}" cannot form the groups and also be {"ignored" if roles[name] == "ignored" else "the probability"}.'
-            )
+            other = "ignored" if roles[name] == "ignored" else "the probability"
+            raise InputError(f'"{name}" cannot form the groups and also be {other}.')
     prepared = prepare(source, roles)
     used = [column.name for column in prepared.table.columns]
     return prepared, [used.index(name) for name in names]

@@ -11,6 +11,7 @@ from outcrop.cli.terminal import show, tell, working
 from outcrop.errors import InputError
 from outcrop.files.reader import open_source
 from outcrop.files.writer import check_target, write_table
+from outcrop.findings.wording import percent
 from outcrop.methods.default.method import LookFor
 
 
@@ -24,6 +25,7 @@ def scan(
     model: Path | None = None,
     truth: str | None = None,
     roles: bool = False,
+    summary: bool = False,
     example: bool = False,
     output: options.OutputGroup = options.NO_OUTPUT,
     cut: options.CutGroup = options.NO_CUT,
@@ -57,6 +59,8 @@ def scan(
         A column of labels, 1 or 0, to judge the result against. The scan does not see it.
     roles
         Also print the role of every column.
+    summary
+        Also count the outliers by kind, rule, column, group and cluster.
     example
         Scan a made-up table of orders.
     """
@@ -87,7 +91,20 @@ def scan(
     if roles and not output.json:
         show(Listing("Columns:", ("column", "role"), list(found.roles.items())))
         print()
+    if summary and not output.json:
+        show(_summary_listing(found))
+        print()
     return deliver(found, output, truth)
+
+
+def _summary_listing(found: outcrop.Result, most: int = 10) -> Listing:
+    counts = found.summary()
+    shown = counts.group_by("by", maintain_order=True).head(most)
+    lines = [
+        (by, value, f"{count:,}", percent(share), f"{percent(rate)} of {rows:,}")
+        for by, value, count, share, rows, rate in shown.iter_rows()
+    ]
+    return Listing("Outliers by:", ("", "", "count", "share", "of rows"), lines, len(counts) - len(shown))
 
 
 def fit(

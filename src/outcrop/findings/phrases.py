@@ -1,37 +1,58 @@
 """Wording for very many findings at once. `show` and `about` give what they give in `Column`."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.finding import FINDINGS
-from outcrop.table.column import Column
+from outcrop.table.column import Column, number
 
 _FEW = 500  # below this many values, Python is quicker than Polars
 
 
 def show(column: Column, values: Floats) -> pl.Series:
-    return _texts(column, values, column.show, digits=7)
+    if len(values) < _FEW or column.is_category or column.style != "plain":
+        return _each_distinct(column.show, values)
+    sizes = np.abs(values)
+    is_plain = (sizes >= 1e-3) & (sizes < 1e6)
+    if column.decimals is None:
+        texts = pl.Series(values).round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
+    else:
+        is_plain &= column.rounded(values) == values
+        texts = _decimal_texts(values * is_plain, column.decimals)
+        texts = texts.str.strip_chars_end("0").str.strip_suffix(".") if column.decimals > 3 else texts
+    return _finished(texts, values, is_plain, column.show)
 
 
 def about(column: Column, values: Floats) -> pl.Series:
-    return _texts(column, values, column.about, digits=4)
+    return _each_distinct(column.about, values)
 
 
 def statistic(column: Column, values: Floats) -> pl.Series:
     """A mean or a spread, which may need more decimals than the column has for sums with it to work out."""
-    if column.style == "duration" or column.decimals is None:
-        return about(column, values)
-    texts = about(replace(column, decimals=column.decimals + 2), values)
-    return texts.str.replace(r"\.00$|(\.\d*?)00?$", "${1}")
+
+    def text(value: float) -> str:
+        if column.style == "duration" or not math.isfinite(value):
+            return column.about(value)
+        digits = max(len(f"{abs(value):.0f}") + min(column.decimals or 0, 2), 4)
+        return number(value, min(digits, 15)).replace(",", "" if column.style == "year" else ",")
+
+    return _each_distinct(text, values)
 
 
 def fixed(values: Floats, decimals: int) -> pl.Series:
     """Figures such as scores, which have no column."""
-    return about(Column("", "number", decimals=decimals), values)
+
+    def text(value: float) -> str:
+        return f"{value:z,.{decimals}f}" if abs(value) < 1e6 else number(value)
+
+    if len(values) < _FEW:
+        return _each_distinct(text, values)
+    is_plain = np.abs(values) < 1e6
+    return _finished(_decimal_texts(values * is_plain, decimals), values, is_plain, text)
 
 
 def by_column(
@@ -55,28 +76,23 @@ def findings(rows: Ints, **fields: pl.Series | pl.Expr | np.ndarray | str) -> pl
     return pl.DataFrame({"row": rows}).with_columns(**columns).select(FINDINGS.names()).cast(FINDINGS)
 
 
-def _texts(column: Column, values: Floats, one: Callable[[float], str], digits: int) -> pl.Series:
+def _each_distinct(text: Callable[[float], str], values: Floats) -> pl.Series:
     if len(values) < _FEW:
-        return pl.Series([one(value) for value in values.tolist()], dtype=pl.String)
-    codes = pl.Series(values)
-    distinct = codes.head(4 * _FEW).unique()
-    if column.is_category or column.style != "plain" or len(distinct) < _FEW:
-        distinct = codes.unique()
-        return codes.replace_strict(distinct, [one(value) for value in distinct], return_dtype=pl.String)
+        return pl.Series([text(value) for value in values.tolist()], dtype=pl.String)
+    distinct, places = np.unique(values, return_inverse=True)
+    return pl.Series([text(value) for value in distinct.tolist()]).gather(places)
 
-    sizes = np.abs(values)
-    if column.decimals is None:
-        is_plain = (sizes >= 1e-3) & (sizes < 10.0 ** (digits - 1))
-        texts = codes.round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
-    else:
-        rounded = column.rounded(values)
-        is_plain = (sizes < 1e15 / 10**column.decimals) & ((rounded == values) | (one == column.about))
-        kind = pl.Decimal(38, column.decimals)
-        texts = pl.Series(np.where(is_plain, rounded, 0)).cast(kind).cast(pl.String)
-    if len(large := np.flatnonzero(is_plain & (sizes >= 999))):
+
+def _decimal_texts(values: Floats, decimals: int) -> pl.Series:
+    return pl.Series(np.round(values, decimals)).cast(pl.Decimal(38, decimals), strict=False).cast(pl.String)
+
+
+def _finished(texts: pl.Series, values: Floats, is_plain: Bools, text: Callable[[float], str]) -> pl.Series:
+    """With thousands marks, and with Python's wording of the values that are not plain."""
+    if len(large := np.flatnonzero(is_plain & (np.abs(values) >= 999))):
         texts.scatter(large, _with_commas(texts.gather(large)))
     others = np.flatnonzero(~is_plain)
-    return texts.scatter(others, [one(value) for value in values[others].tolist()]) if len(others) else texts
+    return texts.scatter(others, _each_distinct(text, values[others])) if len(others) else texts
 
 
 def _with_commas(texts: pl.Series) -> pl.Series:

@@ -52,6 +52,7 @@ class Grouped(Detector):
         grouping, rest = Grouping.of(table.select(by)), _others(table, by)
         can_judge = _can_judge(grouping, rest)
         arranged = rest.take(grouping.order)
+        shared: GroupedDetector | None
         if isinstance(method, Default):
             is_alone = can_judge & _learns_alone(grouping.sizes)
             shared = (

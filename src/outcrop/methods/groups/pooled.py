@@ -75,7 +75,7 @@ class Pooled(GroupedDetector):
         if self.across:
             plain = self.across.judge(table, own=own)
             scores = on_scale(plain.scores, plain.cut, self.cut)
-            views.append((np.where(scores >= self.cut.at(8), scores, -1e9), plain.explain))
+            views.append((np.where(scores >= self.cut.at(8), scores, -1e9), partial(_across, plain.explain)))
         for fixed in self.fixed:
             is_broken = fixed.is_broken(
                 _without(self.placeholders[fixed.column], table.values[fixed.column]), groups
@@ -129,6 +129,10 @@ class Pooled(GroupedDetector):
             words.append(_when(part["cell_score"].is_null().to_numpy(), "; the row as a whole is unusual"))
             parts.append(part.with_columns(reason=pl.concat_str(words), expected=expected))
         return pl.concat(parts).sort("place").drop("place")
+
+
+def _across(explain: Explainer, rows: Ints) -> pl.DataFrame:
+    return explain(rows).with_columns(reason=pl.col("reason") + " (counting all groups)")
 
 
 def _exceptions(fixed: Fixed, table: Table, groups: Ints, rows: Ints) -> pl.DataFrame:

@@ -1,0 +1,1 @@
+"""Mending a table: deciding what to change, and changing those cells alone."""
