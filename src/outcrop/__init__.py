@@ -23,10 +23,10 @@ __all__ = [
     "scan",
 ]
 
-from outcrop.exports import analysis, cube, neighbours, series, stream, uncertain
+from outcrop.exports import analysis, cube, neighbours, series, stream, uncertain, web
 
-_PACKAGES = (neighbours, analysis, series, stream, cube, uncertain)
+_PACKAGES = (neighbours, analysis, series, stream, cube, uncertain, web)
 for _package in _PACKAGES:
     globals().update({each.__name__: each for each in _package.PUBLIC})
     vars(methods).update({each.__name__: each for each in _package.METHODS})
-del analysis, cube, neighbours, series, stream, uncertain
+del analysis, cube, neighbours, series, stream, uncertain, web
