@@ -6,13 +6,13 @@ import polars as pl
 
 from outcrop.arrays import Floats
 from outcrop.files.store import stored
-from outcrop.findings.tails import tail_cut
 from outcrop.kernels.neighbours.graphs import mean_among
 from outcrop.methods.base import Task, setting
 from outcrop.methods.distance import (
     NeighbourDetector,
     _DistanceMethod,
     among_copies,
+    neighbour_cut,
     never_zero,
     times_as_isolated,
 )
@@ -36,7 +36,7 @@ class COF(_DistanceMethod):
         theirs = never_zero(mean_among(graph, lengths), lengths)
         scores = among_copies(lengths / theirs, neighbours, own, graph)[own.of_row]
         return Chains(
-            neighbours, max(graph.points.shape[1], 1), scores, tail_cut(scores), lengths[own.of_row]
+            neighbours, max(graph.points.shape[1], 1), scores, neighbour_cut(scores), lengths[own.of_row]
         )
 
 

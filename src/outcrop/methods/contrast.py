@@ -25,7 +25,7 @@ def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, cop
     """Name the column that adds most to each row's distances, and the next if it adds a third as much."""
     space, graph = neighbours.space, neighbours.nearest(queries, k, copies=copies)
     others = np.sort(neighbours.first_rows[graph.points[queries.of_row]], axis=1)
-    points = queries.points[queries.of_row].T
+    points, each_row = queries.points[queries.of_row].T, np.arange(len(table))
 
     def add_up(start: int, stop: int) -> Floats:
         parts = space.parts(points[:, start:stop, None], neighbours.rows[:, others[start:stop]])
@@ -40,7 +40,11 @@ def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, cop
             neighbours.rows[columns[:, None], others] * space.unit[columns, None]
             + space.origin[columns, None]
         )
-        return _clauses(table, columns, theirs, whom)
+        # Scaling and back may not give the same bits, and equal cells must stay equal.
+        is_equal = neighbours.rows[columns[:, None], others] == points[columns, each_row][:, None]
+        return _clauses(
+            table, columns, np.where(is_equal, table.values[columns, each_row][:, None], theirs), whom
+        )
 
     has_copies = len(neighbours.copies) < len(neighbours.own.of_row)
     noun = "nearest distinct row" if has_copies and not copies else "nearest row"
@@ -49,7 +53,7 @@ def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, cop
         first, second = np.take_along_axis(shares, ranked, axis=0)
         both = reasons + ", and " + clauses(ranked[1], "them")
         reasons = both.zip_with(pl.Series(second > first / 3), reasons)
-    is_rare = _is_rare(neighbours, ranked[0], points[ranked[0], np.arange(len(table))])
+    is_rare = _is_rare(neighbours, ranked[0], points[ranked[0], each_row])
     kinds = pl.Series(["contextual", "global"]).gather(is_rare.astype(np.int64))
     return Contrast(kinds, phrases.names(table.columns, ranked[0]), reasons)
 
@@ -57,12 +61,14 @@ def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, cop
 def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Series:
     """weight is 400, against 61 to 64 in them; colour is "red", against "blue" in 4 of them"""
     values, is_category = table.values[columns, np.arange(len(table))], table.is_category[columns]
-    low, high = (bound.reduce(theirs, axis=1, initial=np.nan) for bound in (np.fmin, np.fmax))
-    # Of the other levels, the commonest in the table has the lowest code.
-    rival = np.fmin.reduce(np.where(theirs == values[:, None], np.nan, theirs), axis=1, initial=np.nan)
-    rival = np.where(np.isnan(rival), low, rival)
-    low, high = np.where(is_category, rival, low), np.where(is_category, rival, high)
-    is_told = (theirs >= low[:, None]) & (theirs <= high[:, None]) | np.isnan(low)[:, None] & np.isnan(theirs)
+    gaps = theirs - values[:, None]
+    # Told are the neighbours on the side that pulls harder, or with the commonest other level.
+    is_above = np.nansum(gaps, axis=1, keepdims=True) > 0
+    rival = np.fmin.reduce(np.where(gaps == 0, np.nan, theirs), axis=1, initial=np.nan, keepdims=True)
+    is_told = np.where(is_category[:, None], theirs == rival, np.where(is_above, gaps > 0, gaps < 0))
+    is_told |= ~is_told.any(axis=1, keepdims=True) & ~np.isnan(theirs)
+    low, high = (end.reduce(theirs, axis=1, initial=np.nan, where=is_told) for end in (np.fmin, np.fmax))
+    is_told |= np.isnan(low)[:, None]
     words = pl.DataFrame(
         {
             "name": phrases.names(table.columns, columns),

@@ -11,6 +11,7 @@ from outcrop.arrays import Floats, Ints
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
+from outcrop.findings.tails import tail_cut
 from outcrop.methods.base import Detector, Method, setting
 from outcrop.methods.contrast import contrast
 from outcrop.table.encoded import Table
@@ -71,6 +72,14 @@ class NeighbourDetector(Detector):
             )
 
         return Judgement(scores, self.cut, explain)
+
+
+def neighbour_cut(scores: Floats) -> Cut:
+    """On a lattice many rows tie and the tail says little. There a row must also score twice the usual."""
+    cut, sample = tail_cut(scores), scores[:: len(scores) // 5_000 + 1]
+    usual = float(np.median(sample))
+    is_lattice = np.count_nonzero(np.isclose(sample, usual, 1e-6, 0)) > max(len(sample) / 10, 2)
+    return Cut(2 * usual, usual / 4) if is_lattice and cut.level < 2 * usual else cut
 
 
 def among_copies(factors: Floats, neighbours: Neighbours, queries: Queries, graph: Graph) -> Floats:

@@ -12,10 +12,9 @@ from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
-from outcrop.findings.tails import tail_cut
 from outcrop.kernels.neighbours.graphs import farthest
 from outcrop.methods.base import Task, setting
-from outcrop.methods.distance import NeighbourDetector, _DistanceMethod
+from outcrop.methods.distance import NeighbourDetector, _DistanceMethod, neighbour_cut
 from outcrop.methods.top import Algorithm, find_top
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Graph, Neighbours, Queries
@@ -40,7 +39,7 @@ class KNN(_DistanceMethod):
     def fit(self, table: Table, task: Task) -> "Distances":
         neighbours, k = self.neighbours(table), min(self.k, len(table) - 1)
         scores = _measure(neighbours, k, self.aggregate, neighbours.own)[0][neighbours.own.of_row]
-        return Distances(neighbours, k, scores, tail_cut(scores), self.aggregate, _usual(scores))
+        return Distances(neighbours, k, scores, neighbour_cut(scores), self.aggregate, _usual(scores))
 
     def scan(self, table: Table, task: Task) -> Judgement:
         if task.top is None or (self.algorithm == "auto" and task.top > len(table) / 50):

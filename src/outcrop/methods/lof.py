@@ -7,13 +7,13 @@ import polars as pl
 
 from outcrop.arrays import Floats
 from outcrop.files.store import stored
-from outcrop.findings.tails import tail_cut
 from outcrop.kernels.neighbours.graphs import farthest, mean_among, mean_reach
 from outcrop.methods.base import Task, setting
 from outcrop.methods.distance import (
     NeighbourDetector,
     _DistanceMethod,
     among_copies,
+    neighbour_cut,
     never_zero,
     times_as_isolated,
 )
@@ -38,7 +38,7 @@ class LOF(_DistanceMethod):
         factors = among_copies(reaches * mean_among(graph, 1 / reaches), neighbours, own, graph)
         scores, k = factors[own.of_row], max(graph.points.shape[1], 1)
         return LocalDensities(
-            neighbours, k, scores, tail_cut(scores), k_distances[own.of_row], reaches[own.of_row]
+            neighbours, k, scores, neighbour_cut(scores), k_distances[own.of_row], reaches[own.of_row]
         )
 
 

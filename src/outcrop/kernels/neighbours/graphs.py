@@ -7,7 +7,8 @@ import numpy as np
 
 from outcrop.arrays import Floats, Ints
 from outcrop.kernels.compiled import kernel
-from outcrop.kernels.neighbours.measure import Ruler, exactly, lean_kernel
+from outcrop.kernels.lean import lean_kernel
+from outcrop.kernels.neighbours.measure import Ruler, exactly
 
 
 class Graph(NamedTuple):

@@ -6,27 +6,12 @@ own, without the other's branches.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from outcrop.arrays import Floats
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-
-
-def lean_kernel(function: F) -> F:
-    """A kernel that allocates nothing, and so counts no references: that would cost more than its sums."""
-    return cast(F, numba.njit(nogil=True, cache=True, **_OPTIONS)(function))
-
-
-def step(function: F) -> F:
-    """A part of a lean kernel, compiled into it."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+from outcrop.kernels.lean import step
 
 
 class Ruler(NamedTuple):

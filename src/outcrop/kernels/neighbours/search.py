@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
+from outcrop.kernels.lean import lean_kernel, step
 from outcrop.kernels.neighbours.lanes import (
     LANES,
     Lanes,
@@ -26,7 +27,7 @@ from outcrop.kernels.neighbours.lanes import (
     store,
     where_below,
 )
-from outcrop.kernels.neighbours.measure import Ruler, exactly, lean_kernel, step
+from outcrop.kernels.neighbours.measure import Ruler, exactly
 from outcrop.kernels.neighbours.tree import LEFT, START, STOP, Sketch, Tree
 
 _BATCH = 32  # points measured between two tightenings of the limit

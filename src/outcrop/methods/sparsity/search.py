@@ -1,0 +1,73 @@
+"""Finding the sets of columns whose cubes are sparsest.
+
+One pass over the rows counts all the cubes of a set, so both searches choose only columns, and not ranges.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import chain, combinations
+
+import numpy as np
+
+from outcrop.arrays import Floats, Ints
+
+Weigh = Callable[[Ints], Floats]
+"""Lines of columns to what `kernels.subspaces.sparsest` gives."""
+
+_POPULATION = 60
+_MUTANTS = 8
+_PATIENCE = 50  # generations in a row with nothing new to weigh
+
+
+def exhaustive(weigh: Weigh, width: int, dimensions: int) -> tuple[Ints, Floats]:
+    every = chain.from_iterable(combinations(range(width), dimensions))
+    subspaces = np.fromiter(every, np.int64).reshape(-1, dimensions)
+    return subspaces, weigh(subspaces)
+
+
+def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -> tuple[Ints, Floats]:
+    """Breed sets of columns until about `budget` have been weighed. Gives all of those."""
+    rng, known = np.random.default_rng(seed), dict[tuple[int, ...], Floats]()
+
+    def fittest(broods: Ints) -> tuple[Ints, Floats]:
+        """The best of each brood that has distinct columns, and its sparsity."""
+        broods = np.sort(broods, axis=2)
+        is_whole = (np.diff(broods, axis=2) > 0).all(axis=2)
+        members = list(map(tuple, broods[is_whole].tolist()))
+        if new := [member for member in dict.fromkeys(members) if member not in known]:
+            known.update(zip(new, weigh(np.array(new)), strict=True))
+        fitness = np.full(is_whole.shape, np.inf)
+        fitness[is_whole] = [known[member][0] for member in members]
+        best = np.arange(len(broods)), fitness.argmin(axis=1)
+        return broods[best], fitness[best]
+
+    def strangers(count: int) -> Ints:
+        return np.argpartition(rng.random((count, _MUTANTS, width)), dimensions - 1)[:, :, :dimensions]
+
+    population, fitness = fittest(strangers(_POPULATION))
+    odds, idle = np.arange(_POPULATION, 0, -1) / math.comb(_POPULATION + 1, 2), 0
+    while len(known) < min(budget, math.comb(width, dimensions)) and idle < _PATIENCE:
+        before = len(known)
+        mothers, fathers = population[
+            rng.choice(np.argsort(fitness, kind="stable"), (2, _POPULATION), p=odds)
+        ]
+        # Crossover: place by place, keep the mother's column or take the father's that does best there.
+        children = mothers
+        for column in mothers.T:
+            offers = np.column_stack([column, fathers])
+            children, _ = fittest(
+                np.where((children == column[:, None])[:, None], offers[:, :, None], children[:, None])
+            )
+        # Mutation: the best of a few changes of one column. The first is no change, so one is always whole.
+        mutants = np.repeat(children[:, None], _MUTANTS, axis=1)
+        places = rng.integers(dimensions, size=(_POPULATION, _MUTANTS - 1, 1))
+        np.put_along_axis(mutants[:, 1:], places, rng.integers(width, size=places.shape), axis=2)
+        # Strangers take the places of twins, which keeps the population varied.
+        distinct = np.unique(fittest(mutants)[0], axis=0)
+        broods = np.concatenate(
+            [np.repeat(distinct[:, None], _MUTANTS, axis=1), strangers(_POPULATION - len(distinct))]
+        )
+        population, fitness = fittest(broods)
+        idle = idle + 1 if len(known) == before else 0
+    subspaces = sorted(known)
+    return np.array(subspaces), np.array([known[each] for each in subspaces])

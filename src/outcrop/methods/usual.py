@@ -1,0 +1,73 @@
+"""What is usual in each column on its own, to word the findings of methods that only weigh columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Bools, Floats, Ints
+from outcrop.files.store import stored
+from outcrop.findings import phrases
+from outcrop.findings.wording import times
+from outcrop.table.encoded import Table
+
+_RARE = 0.01
+
+
+@stored("usual")
+@dataclass(frozen=True)
+class Usual:
+    low: Floats
+    typical: Floats
+    """The median, or the commonest level."""
+    high: Floats
+
+    @classmethod
+    def fit(cls, table: Table) -> "Usual":
+        def quantiles(values: Floats) -> Floats:
+            filled = values[~np.isnan(values)] if np.isnan(values.min()) else values
+            sample = np.sort(filled[:: len(filled) // 10_000 + 1]) if len(filled) else np.zeros(1)
+            edge = int(np.ceil(_RARE * (len(sample) - 1)))
+            return sample[[edge, (len(sample) - 1) // 2, -1 - edge]]
+
+        low, median, high = np.array([quantiles(values) for values in table.values]).T.copy()
+        return cls(low, np.where(table.is_category, 0.0, median), high)
+
+    def findings(
+        self, table: Table, rows: Ints, weights: Floats, rule: str, remarks: pl.Series
+    ) -> pl.DataFrame:
+        """Blame the column with most weight in each row, and name the next if it has half as much.
+
+        `table` holds just `rows`, and `weights` is columns × rows.
+        """
+        weights = np.where(np.isnan(table.values), -np.inf, weights)
+        ranked = np.argsort(-weights, axis=0, kind="stable")[:2]
+        reasons, is_rare = self._clauses(table, ranked[0])
+        if table.width > 1:
+            first, second = np.take_along_axis(weights, ranked, axis=0)
+            both = reasons + " and " + self._clauses(table, ranked[1])[0]
+            reasons = both.zip_with(pl.Series(second > first / 2), reasons)
+        kinds, names = (
+            pl.Series(np.where(is_rare, "global", "contextual")),
+            phrases.names(table.columns, ranked[0]),
+        )
+        return phrases.findings(rows, kind=kinds, rule=rule, column=names, reason=reasons + remarks)
+
+    def _clauses(self, table: Table, columns: Ints) -> tuple[pl.Series, Bools]:
+        """weight is 400 (usually 38 to 62), or colour is "teal" (seen twice); and whether that is rare."""
+        values = table.values[columns, np.arange(len(table))]
+        is_rare = (values < self.low[columns]) | (values > self.high[columns])
+        ranges = [
+            f" (usually {each.between(*ends)})"
+            for each, *ends in zip(table.columns, self.low, self.high, strict=True)
+        ]
+        asides = np.where(is_rare, np.array(ranges, object)[columns], "")
+        for j in np.unique(columns[table.is_category[columns]]):
+            here, counts = np.flatnonzero((columns == j) & ~np.isnan(values)), table.columns[j].counts
+            seen = np.append(counts, 0)[np.minimum(values[here], len(counts)).astype(np.int64)]
+            is_rare[here] = seen <= max(_RARE * counts.sum(), 1)
+            asides[here] = [
+                f" (seen {times(count)})" if count else " (never seen)" for count in seen.tolist()
+            ]
+        shown = phrases.by_column(phrases.show, table.columns, columns, values)
+        return phrases.names(table.columns, columns) + " is " + shown + pl.Series(asides.tolist()), is_rare
