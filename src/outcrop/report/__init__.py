@@ -1,0 +1,1 @@
+"""Results as pages. Each job is summed up as plain data, which the report and the app both render."""

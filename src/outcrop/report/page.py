@@ -1,0 +1,81 @@
+"""A summary as HTML: a fragment to embed, or one file that needs nothing else."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from outcrop.errors import InputError
+from outcrop.files.writer import PathLike, atomically, check_target
+from outcrop.findings.wording import counted, percent
+from outcrop.report.summary import Section, Summary
+from outcrop.table.column import number
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_SCRIPTS = ("charts", "findings", "table", "mount")
+
+
+def fragment(summary: Summary) -> str:
+    """HTML for a page that has loaded `assets`. `Outcrop.mount(element)` brings it to life."""
+    return _templates().get_template("summary.html").render(summary=summary)
+
+
+def section_fragment(section: Section) -> str:
+    """One section of `fragment`, to replace an earlier one with."""
+    return _templates().get_template("section.html").render(section=section)
+
+
+@cache
+def assets() -> dict[str, str]:
+    """The style sheet and the scripts, by file name, in the order that they load."""
+    static = files(__package__) / "static"
+    ours = "\n".join((static / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    return {
+        "report.css": (static / "report.css").read_text("utf-8"),
+        "plotly.js": (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        "report.js": f'(() => {{\n"use strict";\n{ours}}})();\n',
+    }
+
+
+def document(summary: Summary) -> str:
+    """A whole page. Its policy lets only these scripts run, and lets nothing be fetched."""
+    scripts = [assets()["plotly.js"], assets()["report.js"], "Outcrop.mount(document.body);"]
+    digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+    page = _templates().get_template("document.html")
+    return page.render(summary=summary, style=assets()["report.css"], scripts=scripts, digests=digests)
+
+
+def check_report(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse a name that would not open in a browser, or that may well be a table's."""
+    if check_target(path, inputs).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page: end the name {path} with .html.")
+
+
+def write_report(summary: Summary, path: PathLike, *inputs: PathLike | None) -> None:
+    check_report(path, inputs)
+    with atomically(path) as draft:
+        draft.write_bytes(document(summary).encode(errors="replace"))
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("outcrop.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {
+        "separators": (",", ":"),
+        "ensure_ascii": False,
+        "allow_nan": False,
+    }
+    templates.filters.update(counted=counted, percent=percent, number=number, zip=zip)
+    return templates
