@@ -1,6 +1,7 @@
 """What a page shows, as plain data. Its size does not grow with the input's."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +25,16 @@ class Section(NamedTuple):
 
 
 class Summary(NamedTuple):
-    title: str
+    file: Path | None
+    """The input, of which only the name is shown."""
     headline: str
     sections: Sequence[Section]
     patterns: Sequence[str] = ()
     notes: Sequence[str] = ()
+
+    @property
+    def title(self) -> str:
+        return f"What stands out in {self.file.name if self.file else 'the data'}"
 
 
 def sample(count: int, most: int) -> Ints:
