@@ -65,9 +65,7 @@ def peak_megabytes(data: Path) -> float:
 
 def memory(data: Path) -> None:
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        print(
-            f"1,000,000 rows: {fresh.submit(peak_megabytes, data).result():.0f} MB at the peak, the table included"
-        )
+        print(f"1,000,000 rows: {fresh.submit(peak_megabytes, data).result():.0f} MB at the peak")
 
 
 def growth(data: Path) -> None:

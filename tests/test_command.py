@@ -99,7 +99,8 @@ def test_bad_input_gets_one_line_and_exit_code_2(run, tmp_path, line, message):
 
 
 def test_standard_input_and_a_light_start():
-    program = "import sys, outcrop.cli; outcrop.cli.main(['scan', '-']); print({'sklearn', 'pandas'} & {*sys.modules})"
+    heavy = "{'sklearn', 'pandas', 'plotly', 'fastapi', 'distributed'} & {*sys.modules}"
+    program = f"import sys, outcrop.cli; outcrop.cli.main(['scan', '-']); print({heavy})"
     text = outcrop.example().drop("order_id").write_csv()
 
     done = subprocess.run(

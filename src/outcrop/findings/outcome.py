@@ -33,6 +33,8 @@ class Outcome:
     cut: float
     """The least score that is flagged."""
     method: str
+    untaught: "Outcome | None" = None
+    """The outcome before labels changed it."""
 
     def findings(self, rows: Ints) -> pl.DataFrame:
         return self.judgement.explain(rows) if len(rows) else FINDINGS.to_frame()
@@ -53,8 +55,9 @@ class Outcome:
                 line[positions],
                 extras[positions] if extras.width else extras,
             )
-        words = main.select("kind", "rule", "column", "reason")
-        return frame.hstack([*words.vstack(words.clear(1))[line], *extras])
+        words, lines = main.select("kind", "rule", "column", "reason").rechunk(), pl.Series(line)
+        lines = lines.set(lines == main.height, None)
+        return frame.hstack([*(each.gather(lines) for each in words), *extras])
 
     def cells(self, findings: pl.DataFrame) -> pl.DataFrame:
         """The suspect cells among `findings`, strongest first."""

@@ -44,6 +44,7 @@ def roles_in_words(roles: Mapping[str, Role]) -> str:
         "text": ("is free text", "are free text"),
         "constant": ("is constant", "are constant"),
         "ignored": ("is ignored", "are ignored"),
+        "labels": ("holds the labels", "hold the labels"),
         "probability": ("is the probability", "are probabilities"),
     }
     parts = []

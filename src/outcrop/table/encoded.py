@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.errors import InputError
@@ -15,6 +16,7 @@ from outcrop.files.source import Source, match_column
 from outcrop.files.store import stored
 from outcrop.kernels.threads import each
 from outcrop.table.column import Column, encode_column, learn_column
+from outcrop.table.labels import read_labels
 from outcrop.table.probability import read_probabilities
 from outcrop.table.roles import CELL_TYPES, USED, Role, chosen_roles, infer_role
 
@@ -65,6 +67,8 @@ class Prepared:
     source: Source
     schema: Schema
     table: Table
+    labels: Floats | None = None
+    """1 for a known outlier, 0 for a known normal row, NaN for the rest."""
 
 
 def typed_source(
@@ -96,9 +100,10 @@ def prepare(source: Source, roles: Mapping[str, Role]) -> Prepared:
     used = [name for name, role in roles.items() if role in USED]
     values = np.empty((len(used), source.frame.height))
     columns = each(lambda j: learn_column(source.frame[used[j]], roles[used[j]], values[j]), range(len(used)))
-    return Prepared(
-        source, Schema(roles, tuple(columns)), Table(tuple(columns), values, _weights(source, roles))
-    )
+    table = Table(tuple(columns), values, _weights(source, roles))
+    name = _only(roles, "labels")
+    labels = None if name is None else read_labels(source.frame[name]).cast(pl.Float64).to_numpy()
+    return Prepared(source, Schema(roles, tuple(columns)), table, labels)
 
 
 def prepare_like(schema: Schema, data: Data, reading: Reading | None = None) -> Prepared:
@@ -127,7 +132,12 @@ def prepare_like(schema: Schema, data: Data, reading: Reading | None = None) -> 
 
 
 def _weights(source: Source, roles: Mapping[str, Role]) -> Floats | None:
-    names = [name for name, role in roles.items() if role == "probability"]
+    name = _only(roles, "probability")
+    return None if name is None else read_probabilities(source, name)
+
+
+def _only(roles: Mapping[str, Role], role: Role) -> str | None:
+    names = [name for name in roles if roles[name] == role]
     if len(names) > 1:
-        raise InputError(f"Only one column can be the probability, not {' and '.join(names)}.")
-    return read_probabilities(source, names[0]) if names else None
+        raise InputError(f"Only one column can hold the {role}, not {' and '.join(names)}.")
+    return next(iter(names), None)

@@ -11,7 +11,16 @@ from outcrop.files.cells import CellType
 from outcrop.files.source import Source
 
 Role = Literal[
-    "number", "category", "boolean", "time", "identifier", "text", "constant", "ignored", "probability"
+    "number",
+    "category",
+    "boolean",
+    "time",
+    "identifier",
+    "text",
+    "constant",
+    "ignored",
+    "probability",
+    "labels",
 ]
 
 CELL_TYPES: Mapping[Role, CellType] = {
@@ -24,6 +33,7 @@ CELL_TYPES: Mapping[Role, CellType] = {
     "constant": "text",
     "ignored": "text",
     "probability": "number",
+    "labels": "text",
 }
 USED: tuple[Role, ...] = ("number", "category", "boolean", "time")
 

@@ -14,6 +14,7 @@ from outcrop.kernels.prototypes import mean_nearest
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
+from outcrop.table.encoded import Table
 
 _DRAWS, _DRAW_SIZE = 64, 12
 _TRUSTED_DRAWS, _MOST_TRUSTED = 4, 6_000
@@ -33,7 +34,7 @@ class Placing(NamedTuple):
     """The most that each column can add to a squared distance."""
 
     @classmethod
-    def fit(cls, sample: View, trusted: bool) -> "Placing":
+    def fit(cls, sample: View | Table, trusted: bool) -> "Placing":
         centres, scales = centres_and_scales(sample.values)
         caps = np.where(sample.is_category, _MISMATCH, _UNCAPPED).astype(np.float32)
         if not trusted:
@@ -42,7 +43,7 @@ class Placing(NamedTuple):
         scaled = np.nan_to_num((sample.values - centres[:, None]) / scales[:, None]).clip(-1e3, 1e3)
         return cls(centres, scales * np.sqrt(np.mean(scaled**2, axis=1).clip(1)), 3.0, caps)
 
-    def place(self, view: View) -> Singles:
+    def place(self, view: View | Table) -> Singles:
         """A blank number sits at the centre; a blank category is a level of its own."""
         points = np.empty(view.values.shape, np.float32)
         for j, values in enumerate(view.values):

@@ -1,0 +1,196 @@
+"""What a few labels teach: kernel ridge regression on the labelled rows, over any method's scores.
+
+Two things are learnt: how much a row resembles the marked outliers, and how much the dismissed alarms.
+A row that resembles neither keeps the method's verdict, so new kinds of outlier still come up.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Bools, Floats, Ints, Singles
+from outcrop.files.store import stored
+from outcrop.findings.finding import Finding, Judgement, as_frame
+from outcrop.findings.wording import cell_is, listed
+from outcrop.kernels.likeness import weighted_likeness
+from outcrop.kernels.threads import over_ranges
+from outcrop.methods.base import Detector
+from outcrop.methods.default.rows import Placing
+from outcrop.table.encoded import Table
+
+LEARNT = "labels"
+"""The rule of a row that is flagged for resembling the marked outliers."""
+
+_MOST_OUTLIERS, _MOST_NORMAL, _BACKGROUND = 500, 1_000, 100
+_RIDGE = 0.3
+_BACKGROUND_RIDGE = 5.0  # unlabelled rows are only presumed to be normal
+_SAMPLE = 5_000
+
+
+@stored("lesson")
+@dataclass(frozen=True)
+class Lesson:
+    """Rows are placed as the default method places them, with their standing as one more column."""
+
+    placing: Placing
+    typical: float
+    level: float
+    """Standing is a score measured from the typical one, at 0, to this level, at 1."""
+    stretches: Singles
+    """How much each column counts."""
+    prototypes: Singles
+    """The marked outliers come first."""
+    outliers: int
+    weights: Floats
+    """A line for resembling the outliers, scaled so that 1 is enough to flag, and one for the alarms."""
+
+    @classmethod
+    def fit(cls, table: Table, scores: Floats, level: float, labels: Floats) -> "Lesson":
+        """`labels` are 1 for an outlier, 0 for a normal row and NaN where unknown."""
+        rng = np.random.default_rng(0)
+        sample = rng.choice(len(table), min(len(table), _SAMPLE), replace=False)
+        typical, high = np.quantile(scores[sample], [0.5, 0.9]).tolist()
+        level = max(min(level, 1e300), typical + 1e-9 * (abs(typical) + 1))
+        outliers = rng.permutation(np.flatnonzero(labels == 1))[:_MOST_OUTLIERS]
+        normal = _telling(np.flatnonzero(labels == 0), scores, rng)
+        background = sample[np.isnan(labels[sample]) & (scores[sample] <= high)][:_BACKGROUND]
+        rows = np.concatenate([outliers, normal, background])
+
+        placing = Placing.fit(table.take(sample), trusted=False)
+        draft = cls(
+            placing,
+            typical,
+            level,
+            np.ones(table.width + 1, np.float32),
+            np.empty(0, np.float32),
+            len(outliers),
+            np.empty(0),
+        )
+        points = draft._place(table.take(rows), scores[rows])
+        draft = replace(draft, stretches=_stretches(points, draft._caps, len(outliers)))
+        points *= draft.stretches[:, None]
+        prototypes, likeness = np.ascontiguousarray(points.T), np.zeros((len(rows), len(rows)))
+        weighted_likeness(points, draft._caps, prototypes, np.eye(len(rows)), likeness)
+
+        is_outlier, is_normal = labels[rows] == 1, labels[rows] == 0
+        inverse = np.linalg.inv(
+            likeness + np.diag(np.where(is_outlier | is_normal, _RIDGE, _BACKGROUND_RIDGE))
+        )
+        weights = np.array([is_outlier, is_normal * draft._standing(scores[rows]).clip(0, 1)]) @ inverse
+        weights[0] /= _enough(is_outlier - weights[0] / inverse.diagonal(), is_outlier)
+        return replace(draft, prototypes=prototypes, weights=weights)
+
+    def apply(self, table: Table, judgement: Judgement) -> Judgement:
+        def learnt(start: int, stop: int) -> Floats:
+            points = self._place(table.take(slice(start, stop)), judgement.scores[start:stop])
+            out = np.zeros((2, stop - start))
+            weighted_likeness(points, self._caps, self.prototypes, self.weights, out)
+            return out
+
+        resemblance, excuse = np.hstack(over_ranges(learnt, len(table), 16_384, "Learning from the labels"))
+        standing = self._standing(judgement.scores)
+        kept = np.where(standing > 0, standing * (1 - np.clip(3 * excuse, 0, 1)), standing)
+        # The more outliers are marked, the less the method's own order counts below its cut.
+        own_share = 2 / (2 + self.outliers**2)
+        taught = (1 - own_share) * resemblance + own_share * np.minimum(kept, 1)
+        taught = np.where(
+            kept >= 1, np.maximum(taught, 1 + np.log(np.maximum(kept, 1)) * max(own_share, 0.1)), taught
+        )
+
+        def explain(rows: Ints) -> pl.DataFrame:
+            is_learnt = (standing[rows] < 1) & (resemblance[rows] > np.maximum(kept[rows], 0.5))
+            own = [judgement.explain(rows[~is_learnt])] if not is_learnt.all() else []
+            return pl.concat([as_frame(self._findings(table, rows[is_learnt])), *own])
+
+        scores = self.level + (taught - 1) * (self.level - self.typical)
+        return replace(
+            judgement, scores=scores, cut=judgement.cut._replace(level=self.level), explain=explain
+        )
+
+    @property
+    def _caps(self) -> Singles:
+        return np.append(np.sqrt(self.placing.caps), np.float32(1e15)) * self.stretches
+
+    def _standing(self, scores: Floats) -> Floats:
+        return (scores - self.typical) / (self.level - self.typical)
+
+    def _place(self, table: Table, scores: Floats) -> Singles:
+        standing = np.arcsinh(8 * self._standing(scores)).astype(np.float32)
+        return np.vstack([self.placing.place(table), standing]) * self.stretches[:, None]
+
+    def _findings(self, table: Table, rows: Ints) -> list[Finding]:
+        """The columns in which a row is nearer to the most similar marked outlier than to the other rows."""
+        if not len(rows):
+            return []
+        part, caps, stretches = table.take(rows), self._caps[:-1], self.stretches[:-1]
+        marked, others = (
+            self.prototypes[: self.outliers, :-1],
+            self.prototypes[self.outliers :, :-1][-_BACKGROUND:],
+        )
+        findings = []
+        for row, cells, point in zip(
+            rows, part.values.T, self.placing.place(part).T * stretches, strict=True
+        ):
+            gaps = np.minimum(np.abs(marked - point), caps)
+            lead = (
+                np.minimum(np.abs(others - point), caps).sum(axis=0) / max(len(others), 1)
+                - gaps[gaps.sum(axis=1).argmin()]
+            )
+            columns = [
+                j
+                for j in np.argsort(-lead, kind="stable")[:3]
+                if lead[j] >= min(0.5 * lead.max(), lead.max())
+            ]
+            shared = listed([cell_is(table.columns[j], cells[j]) for j in columns])
+            reason = f"resembles a row that was marked as an outlier, most of all in that {shared}"
+            findings.append(Finding(row, "global", LEARNT, table.columns[columns[0]].name, reason))
+        return findings
+
+
+@stored("taught")
+@dataclass(frozen=True)
+class Taught(Detector):
+    detector: Detector
+    lesson: Lesson
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
+    def judge(self, table: Table, *, own: bool = False) -> Judgement:
+        return self.lesson.apply(table, self.detector.judge(table, own=own))
+
+
+def _telling(normal: Ints, scores: Floats, rng: np.random.Generator) -> Ints:
+    """Of many normal rows, those that looked oddest, and a random draw of the rest."""
+    if len(normal) <= _MOST_NORMAL:
+        return normal
+    ranked, oddest = normal[np.argsort(-scores[normal], kind="stable")], _MOST_NORMAL // 4
+    return np.append(ranked[:oddest], rng.choice(ranked[oddest:], _MOST_NORMAL - oddest, replace=False))
+
+
+def _stretches(points: Singles, caps: Singles, outliers: int) -> Singles:
+    """Columns count by how well they part the outliers from the rest, and rows are typically about 1 apart."""
+
+    def mean_gaps(some: Singles, others: Singles) -> Floats:
+        gaps = np.minimum(np.abs(some[:, :60, None] - others[:, None, -60:]), caps[:, None, None])
+        return gaps.sum(axis=(1, 2), dtype=float) / max(gaps[0].size - (some is others) * gaps.shape[1], 1)
+
+    marked, rest = points[:, :outliers][:, :60], points[:, outliers:][:, -60:]
+    across, within = mean_gaps(marked, rest), mean_gaps(rest, rest)
+    parting = np.maximum(2 * across - mean_gaps(marked, marked) - within, 0) / (across + 1e-9)
+    relevance = np.sqrt(parting) / (np.sqrt(parting).mean() + 1e-9) + 1
+    typical = float(relevance @ (np.maximum(across, within) + within)) / 2
+    return (0.7 * relevance / (typical or 1)).astype(np.float32)
+
+
+def _enough(left_out: Floats, is_outlier: Bools) -> float:
+    """The resemblance that flags a row: between what outliers and the rest get when each is left out."""
+    if is_outlier.all() or not is_outlier.any():
+        return 1.0
+    return float(
+        np.clip(
+            max(np.median(left_out[is_outlier]) * 0.7, np.quantile(left_out[~is_outlier], 0.99)), 0.3, 0.5
+        )
+    )
