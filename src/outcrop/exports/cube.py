@@ -2,6 +2,8 @@
 
 from typing import Any
 
-PUBLIC: list[Any] = []
+from outcrop.api.cubes import CubeResult, scan_cube
+
+PUBLIC: list[Any] = [CubeResult, scan_cube]
 METHODS: list[Any] = []
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["outcrop.cli.cube:cube"]

@@ -1,0 +1,260 @@
+"""Cubes: known events in real data, planted events, false alarms, and speed against DuckDB."""
+
+import tracemalloc
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from timing import best_time, parser, report
+
+import outcrop
+
+CLEAR = 7.0  # a planted factor of 3 is at least this many standard deviations of its cell's log total
+NOISES = ("lognormal", "gamma", "normal", "poisson", "overdispersed")
+
+
+class Made(NamedTuple):
+    facts: pl.DataFrame
+    dimensions: list
+    measure: str = "amount"
+
+
+def generated(rng: np.random.Generator, noise: str) -> Made:
+    """A cube that follows the model, of random shape, with the mean and variance of every base cell."""
+    has_time, has_hierarchy = rng.random(2) < 0.6
+    sizes = {"product": rng.integers(4, 20), "city": rng.choice([6, 12, 20])}
+    if rng.random() < 0.4 or not has_time:
+        sizes["channel"] = rng.integers(2, 7)
+    if has_time:
+        sizes["period"] = rng.choice([12, 24, 48])
+    codes = dict(zip(sizes, np.indices(list(sizes.values())).reshape(len(sizes), -1), strict=True))
+    logs = sum(rng.normal(0, 0.7, size)[codes[name]] for name, size in sizes.items() if name != "period")
+    pairs = rng.normal(0, rng.choice([0, 0.05]), (sizes["product"], sizes["city"]))
+    logs += pairs[codes["product"], codes["city"]]
+    columns = {name: [f"{name} {code}" for code in codes[name]] for name in sizes if name != "period"}
+    dimensions: list = list(columns)
+    if has_hierarchy:
+        columns["state"] = [f"state {code % 3}" for code in codes["city"]]
+        dimensions[1] = ["state", "city"]
+    if has_time:
+        period = codes["period"]
+        logs += 0.004 * period + rng.choice([0, 0.2]) * np.sin(period * np.pi / 6)
+        columns["date"] = [date(2020 + each // 12, each % 12 + 1, 1) for each in period]
+        dimensions.append("date")
+    spread = rng.choice([0.03, 0.1, 0.2])
+    mean = np.exp(logs) * (rng.choice([0.5, 10, 300]) if noise in ("poisson", "overdispersed") else 1_000)
+    variance = {"poisson": mean, "overdispersed": mean + (spread * mean) ** 2}.get(
+        noise, (spread * mean) ** 2
+    )
+    wobble = rng.gamma(spread**-2, spread**2, len(mean))
+    amount = {
+        "lognormal": mean * rng.lognormal(0, spread, len(mean)),
+        "gamma": mean * wobble,
+        "normal": mean * rng.normal(1, spread, len(mean)),
+        "poisson": rng.poisson(mean),
+        "overdispersed": rng.poisson(mean * wobble),
+    }[noise]
+    facts = pl.DataFrame(columns).with_columns(amount=amount * 1.0, mean=mean, variance=variance)
+    return Made(facts.filter(pl.col("amount") != 0), dimensions)
+
+
+def real(data: Path) -> dict[str, Made]:
+    def read(name: str) -> pl.DataFrame:
+        return pl.read_parquet(data / "cubes" / f"{name}.parquet").drop(
+            "year", "quarter", "month", strict=False
+        )
+
+    flights = read("nycflights13").group_by("date", "origin", "carrier").agg(pl.sum("cancelled", "distance"))
+    return {
+        "flights": Made(flights, ["date", "origin", "carrier"], "distance"),
+        "tourism": Made(read("tourism"), ["date", ["state", "region"], "purpose"], "trips"),
+        "retail": Made(read("aus_retail"), ["date", "state", ["industry_group", "industry"]], "turnover"),
+    }
+
+
+def scan(made: Made) -> outcrop.CubeResult:
+    return outcrop.scan_cube(made.facts, dimensions=made.dimensions, measure=made.measure)
+
+
+def known_events(data: Path) -> None:
+    cubes = real(data)
+
+    def rank(made: Made, *conditions: pl.Expr) -> list[int]:
+        return scan(made).exceptions.with_row_index(offset=1).filter(*conditions)["index"].to_list()
+
+    day, month = pl.col("date"), pl.col("date").dt.month()
+    ranks = {
+        "8 February (top 5)": rank(cubes["flights"]._replace(measure="cancelled"), day == date(2013, 2, 8)),
+        "Adelaide Hills (top 10)": rank(cubes["tourism"], pl.col("region") == "Adelaide Hills"),
+        "Snowy Mountains in winter (none)": rank(
+            cubes["tourism"], pl.col("region") == "Snowy Mountains", month == 7
+        ),
+        "June or July 2000 (top 20)": rank(
+            cubes["retail"], day.is_between(date(2000, 6, 1), date(2000, 7, 1))
+        ),
+        "any December (no ordinary peak)": rank(
+            cubes["retail"], month == 12, pl.col("value") > pl.col("expected")
+        ),
+    }
+    for event, places in ranks.items():
+        print(f"{event}: ranks {places[:6]}", flush=True)
+
+
+def false_alarms(count: int) -> None:
+    for noise in NOISES:
+        rng = np.random.default_rng(NOISES.index(noise))
+        quiet = sum(scan(generated(rng, noise)).exceptions.is_empty() for _ in range(count))
+        print(f"{noise} noise: {quiet} of {count} cubes report nothing (floor 90%)", flush=True)
+
+
+def clear_cells(facts: pl.DataFrame, measure: str, levels: list[str], time: str | None) -> pl.DataFrame:
+    """The cells of a group-by in which a factor of 3 stands clear of the noise."""
+    if "variance" in facts.columns:
+        # Noise is the cell's own, with a floor for the interactions that some cubes have.
+        own = (3 * pl.sum("variance") / pl.sum("mean") ** 2).sqrt()
+        cells = facts.group_by(levels).agg(
+            noise=own.clip(0 if time else 0.05) / np.sqrt(3), size=pl.sum("mean")
+        )
+        cells = cells.filter(pl.col("size") >= 100)
+    else:
+        series = [level for level in levels if level != time] or [pl.lit(0)]
+        totals = facts.group_by(levels).agg(pl.sum(measure)).sort(levels)
+        steps = pl.col(measure).log().diff()
+        cells = totals.with_columns(noise=(steps.std() / np.sqrt(2)).over(series, order_by=time))
+    return cells.filter(pl.col("noise") * CLEAR <= np.log(3)).select(levels).sort(levels)
+
+
+def plantings(made: Made, rng: np.random.Generator, count: int) -> Iterator[tuple[dict, float, str]]:
+    """Multiply random cells at random levels, and say how each was reported."""
+    before = scan(made)
+    names = [level for levels in before.dimensions for level in levels]
+    known = set(before.exceptions.select(names).rows())
+    facts = made.facts
+    if "date" in names:
+        day = pl.col("date")
+        facts = facts.with_columns(
+            year=day.dt.year(), quarter=day.dt.strftime("%Y-Q%q"), month=day.dt.strftime("%Y-%m")
+        )
+    for _ in range(20 * count):
+        chosen = [levels[: rng.integers(len(levels) + 1)] for levels in before.dimensions]
+        time = next(
+            (
+                own[-1]
+                for own, whole in zip(chosen, before.dimensions, strict=True)
+                if own and "date" in whole
+            ),
+            None,
+        )
+        levels = [level for own in chosen for level in own]
+        # A member's own size is no exception, and real interactions have no noise to stand clear of.
+        if not time and (sum(map(bool, chosen)) < 2 or "variance" not in facts.columns):
+            continue
+        if time and facts[time].n_unique() < 4:
+            continue
+        others = [level for level in levels if level not in ("year", "quarter", "month", "date")]
+        cells = clear_cells(facts, made.measure, [*others, *filter(None, [time])], time)
+        if cells.is_empty():
+            continue
+        cell, factor = cells.row(int(rng.integers(len(cells))), named=True), rng.choice([3, 1 / 3])
+        inside = facts.select(
+            pl.all_horizontal(pl.col(level) == member for level, member in cell.items())
+        ).to_series()
+        planted = facts.with_columns(pl.col(made.measure) * np.where(inside, factor, 1))
+        new = [
+            line
+            for line in scan(made._replace(facts=planted)).exceptions.select(names).rows()
+            if line not in known
+        ]
+
+        def holds_same_facts(line: tuple) -> bool:
+            named = [
+                pl.col(name) == member for name, member in zip(names, line, strict=True) if member is not None
+            ]
+            return facts.select(pl.all_horizontal(named)).to_series().equals(inside)  # noqa: B023
+
+        is_found = any(map(holds_same_facts, new[:3]))
+        yield cell, factor, "missed" if not is_found else "alone" if len(new) == 1 else "found"
+        if not (count := count - 1):
+            return
+
+
+def planted_events(data: Path, count: int) -> None:
+    def tell(name: str, outcomes: Counter) -> None:
+        total = outcomes.total()
+        print(
+            f"{name}: {total - outcomes['missed']} of {total} in the top three new, at the right level "
+            f"(floor 90%); {outcomes['alone']} as the only new exception",
+            flush=True,
+        )
+
+    rng = np.random.default_rng(1)
+    cubes = (generated(rng, NOISES[i % len(NOISES)]) for i in range(count))
+    tell("generated", Counter(outcome for made in cubes for *_, outcome in plantings(made, rng, 3)))
+    for name, made in real(data).items():
+        tell(name, Counter(outcome for *_, outcome in plantings(made, rng, count * 2 // 3)))
+
+
+def many_facts(rows: int, kind: str) -> pl.DataFrame:
+    """Four dimensions and a base cell for every twenty facts."""
+    rng = np.random.default_rng(0)
+    cells = rows // 20
+    sizes = (2_000, 500, 100, 50) if kind == "sparse" else (max(cells // 5_000, 2), 50, 20, 5)
+    chosen = (
+        rng.choice(np.prod(sizes), cells, replace=False) if kind == "sparse" else np.arange(np.prod(sizes))
+    )
+    codes = np.unravel_index(rng.choice(chosen, rows), sizes)
+    columns = {
+        name: pl.Series([f"{name} {member}" for member in range(size)]).gather(code)
+        for name, size, code in zip("abcd", sizes, codes, strict=True)
+    }
+    if kind == "dated":
+        columns["a"] = pl.Series(codes[0] + 19_000).cast(pl.Date)
+    sizes_by_member = sum(rng.normal(0, 0.5, size)[code] for size, code in zip(sizes, codes, strict=True))
+    return pl.DataFrame(columns).with_columns(amount=rng.lognormal(3 + sizes_by_member, 0.5))
+
+
+def speed(rows: int) -> None:
+    import duckdb
+
+    for kind in ("dense", "dated", "sparse"):
+        facts = many_facts(rows, kind)
+        database = duckdb.connect()
+        database.register("given", facts.to_arrow())
+        database.execute("create table facts as select * from given")
+        query = "select a, b, c, d, sum(amount) from facts group by cube (a, b, c, d)"
+
+        def ours(facts: pl.DataFrame = facts) -> pl.DataFrame:
+            return scan(Made(facts, list("abcd"))).exceptions
+
+        theirs = best_time(lambda: database.execute(query).to_arrow_table())  # noqa: B023
+        report(f"{rows:,} facts, {kind} (floor: ratio 0.33)", best_time(ours), "DuckDB", theirs)
+        tracemalloc.start()
+        ours()
+        print(
+            f"  peak of the cells' arrays: {tracemalloc.get_traced_memory()[1] / 2**20:,.0f} MB", flush=True
+        )
+        tracemalloc.stop()
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--only", choices=["known", "noise", "planted", "speed"])
+    options.add_argument("--scale", type=float, default=1.0, help="shrink the inputs, for a quick try")
+    given = options.parse_args()
+    parts = {
+        "known": lambda: known_events(given.data),
+        "noise": lambda: false_alarms(max(round(40 * given.scale), 2)),
+        "planted": lambda: planted_events(given.data, max(round(45 * given.scale), 2)),
+        "speed": lambda: speed(round(10_000_000 * given.scale)),
+    }
+    for name, part in parts.items():
+        if given.only in (None, name):
+            part()
+
+
+if __name__ == "__main__":
+    main()

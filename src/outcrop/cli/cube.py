@@ -1,0 +1,117 @@
+"""The command for fact tables."""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from outcrop.api.cubes import CubeResult, scan_cube
+from outcrop.api.display import Listing
+from outcrop.api.result import records
+from outcrop.cli import options
+from outcrop.cli.pivot import pivot
+from outcrop.cli.results import deliver
+from outcrop.cli.terminal import working
+from outcrop.files.reader import open_source
+from outcrop.files.source import Source, match_column
+from outcrop.findings.wording import listed
+from outcrop.jobs.cube import views
+from outcrop.jobs.cube.facts import Aggregate
+
+
+def cube(
+    file: options.File,
+    /,
+    *,
+    dimensions: list[str] | None = None,
+    measure: str | None = None,
+    aggregate: Aggregate | None = None,
+    by: list[str] | None = None,
+    where: list[str] | None = None,
+    depth: int | None = None,
+    threshold: float | None = None,
+    output: options.OutputGroup = options.NO_OUTPUT,
+    cut: options.CutGroup = options.NO_CUT,
+    columns: options.ColumnsGroup = options.NO_COLUMNS,
+    reading: options.ReadingGroup = options.NO_READING,
+) -> int:
+    """Show where to look in a fact table: the totals that the rest of it does not explain.
+
+    Examples:
+
+    ```
+    outcrop cube sales.csv
+    outcrop cube sales.csv --dimensions date,product,state/city --measure revenue
+    outcrop cube sales.csv --by product,month --where state=Ohio
+    ```
+
+    Parameters
+    ----------
+    file
+        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
+    dimensions
+        Columns to group by. Join the levels of a hierarchy with /, coarse to fine. A date makes its own.
+    measure
+        The column to aggregate.
+    aggregate
+        How to aggregate it. count alone counts rows.
+    by
+        Print a pivot table of these levels in place of the exceptions. The last goes across.
+    where
+        Keep one member of a level in the pivot table, as level=member.
+    depth
+        The most dimensions to split at once.
+    threshold
+        Standard deviations beyond which a cell is an exception. By default it allows for the number of cells.
+    """
+    output.check(file)
+    with working():
+        source = open_source(file, reading)
+        found = scan_cube(
+            source,
+            dimensions=_hierarchies(dimensions, source) if dimensions else None,
+            measure=measure,
+            aggregate=aggregate,
+            depth=depth,
+            threshold=threshold,
+            reading=reading,
+            **columns.arguments(source),
+            **options.without_fdr(cut),
+        )
+        if by or where:
+            levels = [level for dimension in found.dimensions for level in dimension]
+            found = _Pivoted(found, _split(by or (), ",", levels), options.pairs(where, "--where"))
+    # A cell that has vanished is an exception with no row to flag.
+    return deliver(found, output) or int(output.fail_on_outliers and not found.exceptions.is_empty())
+
+
+class _Pivoted(CubeResult):
+    """The same result, shown as one of its views."""
+
+    def __init__(self, found: CubeResult, by: Sequence[str], where: dict[str, str]) -> None:
+        vars(self).update(vars(found))
+        self._view = views.view(found.search, by, where)
+        self._title = f"The {found.search.cube.layout.subject}"
+        self._title += f" by {listed(by)}" if by else ""
+        self._title += (
+            f", for {listed([f'{name} {member}' for name, member in where.items()])}" if where else ""
+        )
+
+    def listing(self, n: int = 20) -> Listing:
+        return pivot(self._view, self._title, n, shutil.get_terminal_size().columns)._replace(
+            notes=self.notes
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"view": records(self._view.frame())}
+
+
+def _hierarchies(given: Sequence[str], source: Source) -> list[list[str]]:
+    names = source.frame.columns
+    return [_split([levels], "/", names) for levels in _split(given, ",", names)]
+
+
+def _split(given: Sequence[str], mark: str, names: Sequence[str]) -> list[str]:
+    """A mark within a real name is kept."""
+    return [
+        part.strip() for text in given for part in ([text] if match_column(text, names) else text.split(mark))
+    ]

@@ -1,0 +1,117 @@
+"""How far the cells of a group-by stray by chance."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from outcrop.arrays import Bools, Floats, Ints
+
+FAR = 4.0
+"""A cell this many deviations out has no say in the noise."""
+
+SURE = 1e9
+"""The degrees of freedom of what is as good as known."""
+
+_SAMPLE = 6_000
+_CURVED_FROM = 400  # cells
+_LEAST_VARIANCE = 1e-6  # a thousandth of a typical value is no exception, even among exact figures
+_TAIL = 0.01
+
+
+@dataclass(frozen=True)
+class VarianceLaw:
+    """Variance as a scale times a power of each size. With enough cells, the powers may drift with size."""
+
+    centres: Floats
+    lows: Floats
+    highs: Floats
+    coefficients: Floats
+    """Of the log variance: the constant, one for each log size, and one for each square."""
+    may_rise: bool
+    """Whether variance may rise with a size. That of a ratio may not: ρ is at most 2."""
+
+    @classmethod
+    def fit(cls, squares: Floats, log_sizes: Floats, may_rise: bool) -> "VarianceLaw":
+        """Maximum likelihood by Fisher scoring, on squared residuals."""
+        count = len(squares)
+        centres = log_sizes.mean(axis=1)
+        offsets = log_sizes - centres[:, None]
+        design = np.vstack([np.ones(count), offsets, offsets**2])
+        slopes = np.ones(len(centres))
+        ridge = np.diag([1e-9, *2 * slopes, *(50 if count >= _CURVED_FROM else 1e9) * slopes])
+        coefficients = np.zeros(len(design))
+        inexact = squares[squares > 1e-9 * _LEAST_VARIANCE]  # a median fits one cell of its group exactly
+        coefficients[0] = math.log(np.median(inexact) / 0.45 if len(inexact) else _LEAST_VARIANCE)
+        # Far cells pull at first, or a steep law is never found; but one of few must not hide itself.
+        for pull in (np.clip(count / 10, 1, FAR**2),) * 4 + (1,) * 3:
+            ratios = (squares + 1e-3 * _LEAST_VARIANCE) / np.exp(coefficients @ design)
+            ratios[ratios > FAR**2] = pull
+            step = np.linalg.solve(design @ design.T + ridge, design @ (ratios - 1) - ridge @ coefficients)
+            coefficients += step / max(np.abs(step @ design).max() / 2, 1)
+            if not may_rise:
+                coefficients[1:] = np.minimum(coefficients[1:], [*0 * slopes, *np.inf * slopes])
+        return cls(centres, offsets.min(axis=1), offsets.max(axis=1), coefficients, may_rise)
+
+    def variances(self, log_sizes: Floats) -> Floats:
+        logs = np.full(log_sizes.shape[1], self.coefficients[0])
+        slopes, bends = self.coefficients[1:].reshape(2, -1)
+        for k, sizes in enumerate(log_sizes):
+            offsets = np.clip(sizes - self.centres[k], self.lows[k], self.highs[k])
+            change = offsets * (slopes[k] + bends[k] * offsets)
+            logs += change if self.may_rise else np.where(change * offsets > 0, 0, change)
+        return np.maximum(np.exp(logs), _LEAST_VARIANCE)
+
+
+def sample_of(chosen: Bools) -> Ints:
+    """Enough of the chosen cells to fit the noise to."""
+    cells = np.flatnonzero(chosen)
+    # Steps of the golden ratio do not fall in with the rhythm of a dimension.
+    picks = np.sort(np.arange(_SAMPLE) * 0.6180339887 % 1)
+    return cells if len(cells) <= _SAMPLE else cells[(picks * len(cells)).astype(np.int64)]
+
+
+def left_skew(deviations: Floats) -> float:
+    """The bend that would even out the two tails, less what chance could give."""
+    low, middle, high = np.quantile(deviations, [0.025, 0.5, 0.975])
+    return float(2 * middle - low - high - 6 / math.sqrt(len(deviations))) / 1.96**2
+
+
+def own_variances(ratios: Floats, chosen: Bools, groups: Ints, count: int) -> tuple[Floats, Floats]:
+    """How much noisier than the law each cell's group is, without that cell; and the degrees of freedom.
+
+    Each group is drawn toward the law as far as groups are alike (Smyth's moderated variance, 2004).
+    """
+    ratios, sizes = ratios * chosen, np.bincount(groups, chosen, count)
+    # Far cells count for little, where far is judged by the group's own first estimate.
+    rough = (
+        np.maximum(np.bincount(groups, np.sqrt(np.minimum(ratios, FAR**4)), count) / (0.8 * sizes + 1), 1)[
+            groups
+        ]
+        ** 2
+    )
+    squares = np.where(ratios > FAR**2 * rough, 3 * rough, ratios)
+    sums = np.bincount(groups, squares, count)
+    is_long = sizes >= 4
+    if is_long.sum() < 3:
+        return np.ones(1), np.full(1, SURE)
+    logs = np.log(np.maximum(sums[is_long] / sizes[is_long], 0.01))
+    unlike = float(np.var(logs, ddof=1) - np.mean(2.6 / (sizes[is_long] - 1)))
+    prior = max(2 / max(unlike, 1e-6), 6.0)
+    freedom = prior + sizes[groups] - chosen
+    return (prior + sums[groups] - squares) / freedom, freedom
+
+
+def tail_freedom(deviations: Floats, heaviest: float) -> float:
+    """The degrees of freedom of a t whose upper tail is as heavy as this one; many when that is not clear."""
+    if len(deviations) < 3 / _TAIL:
+        return SURE
+    normal = NormalDist().inv_cdf(1 - _TAIL)
+    excess = float(np.quantile(deviations, 1 - _TAIL)) - normal
+    return max((normal**3 + normal) / (4 * max(excess, 1e-9)), heaviest)
+
+
+def as_normal(deviations: Floats, freedom: Floats | float) -> Floats:
+    """The normal deviates with the same tail chances as these t deviates (Wallace, 1959)."""
+    return np.sign(deviations) * np.sqrt((freedom - 0.5) * np.log1p(deviations**2 / freedom))
