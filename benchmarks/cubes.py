@@ -153,6 +153,13 @@ def plantings(made: Made, rng: np.random.Generator, count: int) -> Iterator[tupl
         # A member's own size is no exception, and real interactions have no noise to stand clear of.
         if not time and (sum(map(bool, chosen)) < 2 or "variance" not in facts.columns):
             continue
+        # Of a product's two channels, either could be the odd one.
+        if (
+            not time
+            and sum(map(bool, chosen)) == 2
+            and min(facts[own[-1]].n_unique() for own in chosen if own) < 3
+        ):
+            continue
         if time and facts[time].n_unique() < 4:
             continue
         others = [level for level in levels if level not in ("year", "quarter", "month", "date")]
@@ -230,7 +237,7 @@ def speed(rows: int) -> None:
         def ours(facts: pl.DataFrame = facts) -> pl.DataFrame:
             return scan(Made(facts, list("abcd"))).exceptions
 
-        theirs = best_time(lambda: database.execute(query).to_arrow_table())  # noqa: B023
+        theirs = best_time(lambda: database.sql(query).to_arrow_table())  # noqa: B023
         report(f"{rows:,} facts, {kind} (floor: ratio 0.33)", best_time(ours), "DuckDB", theirs)
         tracemalloc.start()
         ours()

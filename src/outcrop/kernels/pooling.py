@@ -34,15 +34,15 @@ def group_medians(values: Floats, order: Ints, starts: Ints) -> Floats:
 
 
 @kernel
-def window_medians(values: Floats, order: Ints, starts: Ints, reach: int) -> Floats:
-    """The cautious median of each cell's window."""
+def window_medians(values: Floats, order: Ints, starts: Ints, reach: int, stride: int) -> Floats:
+    """The cautious median of each cell's window, taken afresh whenever that has moved by `stride`."""
     medians = np.empty(len(values))
     scratch = np.empty(2 * reach + 1)
     for group in range(len(starts) - 1):
-        known, median = -1, 0.0
+        known, median = -stride, 0.0
         for at in range(starts[group], starts[group + 1]):
             low, high = _window(at, starts[group], starts[group + 1], reach)
-            if low != known:
+            if low >= known + stride:
                 known, median = low, _cautious_median(values, order, low, high, scratch)
             medians[order[at]] = median
     return medians

@@ -1,5 +1,6 @@
 """The base cells, and the cells of any group-by."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -90,7 +91,7 @@ class Cube:
         def columns(names: Sequence[str]) -> list[pl.Series]:
             return [cells[layout.columns[name]].alias(name) for name in names]
 
-        cells = tidied(cells.filter(pl.col(FACTS) > 0))
+        cells = tidied(cells)
         counted = int(cells[FACTS].sum())
         all_dates = [dates_of(columns(names)) for names in layout.dimensions]
         # Series run along one dimension only: the first that tells the time.
@@ -118,7 +119,7 @@ class Cube:
             _named_apart(dimensions, layout),
             lines.take(one_of_each(cell, count)),
             sums(cell, cells[TOTAL].to_numpy()),
-            sums(cell, cells[FACTS].cast(pl.Float64).to_numpy()),
+            sums(cell, cells[FACTS].to_numpy()),
             cells[KEY].to_numpy(),
             cell,
             counted - int(cells[FACTS].sum()),
@@ -155,6 +156,10 @@ class Cube:
         """The finest level of each dimension that is split."""
         return {d: self.dimensions[d].levels[depth - 1] for d, depth in enumerate(group_by) if depth}
 
+    def combinations(self, group_by: GroupBy) -> int:
+        """How many cells the group-by would have, if every one had facts."""
+        return math.prod(map(len, self.levels(group_by).values()))
+
     def roll_up(self, cells: Cells, to: GroupBy) -> Cells:
         """For each cell, the one that holds it."""
         steps = zip(self.dimensions, cells.codes, cells.group_by, to, strict=True)
@@ -162,6 +167,8 @@ class Cube:
 
     def cells(self, group_by: GroupBy) -> tuple[Cells, Ints]:
         """The cells that have facts, and the position among them of each base cell."""
+        if group_by == self.base.group_by:
+            return self.base, np.arange(len(self.base))
         holders = self.roll_up(self.base, group_by)
         groups, count = holders.groups()
         return holders.take(one_of_each(groups, count)), groups
@@ -171,12 +178,15 @@ class Cube:
 
         A group-by that is nearly all gaps is left as it is: no cell of it is regular.
         """
+        room = (1 + _ABSENT_PER_CELL) * len(cells) + _ABSENT_ANYWAY
+        if not len(cells) < self.combinations(cells.group_by) <= 10 * room:
+            return cells, np.arange(len(cells))
         above = {d: self._distinct(self.roll_up(cells, up)) for d, up in parents(cells.group_by).items()}
         bounds = {d: self.dimensions[d].bounds(cells.group_by[d] - 1, cells.group_by[d]) for d in above}
         children = {d: np.diff(bounds[d])[above[d].codes[d]] for d in above}
         d = min(above, key=lambda d: children[d].sum())
         count = int(children[d].sum())
-        if not len(cells) < count <= (1 + _ABSENT_PER_CELL) * len(cells) + _ABSENT_ANYWAY:
+        if not len(cells) < count <= room:
             return cells, np.arange(len(cells))
         owners = np.repeat(np.arange(len(above[d])), children[d])
         codes = list(above[d].take(owners).codes)

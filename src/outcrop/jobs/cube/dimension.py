@@ -8,6 +8,8 @@ import polars as pl
 
 from outcrop.arrays import Bools, Ints
 from outcrop.jobs.cube.numbering import number, one_of_each
+from outcrop.kernels.keys import locate
+from outcrop.kernels.tally import tally
 from outcrop.table.column import as_text, folded
 
 BLANK = "(blank)"
@@ -79,20 +81,15 @@ def hierarchy(columns: Sequence[pl.Series]) -> tuple[Dimension, Ints]:
 
 def _categories(column: pl.Series) -> tuple[pl.Series, Ints]:
     """The sorted labels, and each line's. Spellings that differ in case or spacing take the commonest."""
-    counted = column.alias("label").value_counts().sort("count", "label", descending=[True, False])
-    spellings = labels = counted["label"]
+    keys = column.hash().to_numpy(writable=True)
+    firsts, _, counts = tally(keys, np.ones(len(keys)))
+    labels = column.gather(firsts)
     if column.dtype == pl.String:
-        labels = counted.select(pl.first("label").over(folded(spellings))).to_series()
+        spellings = pl.DataFrame({"label": labels, "count": counts, "folded": folded(labels)})
+        commonest = pl.col("label").sort_by("count", "label", descending=[True, False]).first()
+        labels = spellings.select(commonest.over("folded")).to_series()
     distinct = labels.unique().sort(nulls_last=True)
-    codes = _positions(labels, distinct)[_positions(column, spellings)]
+    ranks = labels.rank("dense").fill_null(len(distinct)).to_numpy().astype(np.int64) - 1
     if distinct.has_nulls():
         distinct = as_text(distinct).fill_null(BLANK)
-    return distinct.alias(column.name), codes
-
-
-def _positions(cells: pl.Series, among: pl.Series) -> Ints:
-    numbered = among.to_frame("cell").with_row_index()
-    found = cells.to_frame("cell").join(
-        numbered, on="cell", how="left", nulls_equal=True, maintain_order="left"
-    )
-    return found["index"].to_numpy().astype(np.int64)
+    return distinct.alias(column.name), ranks[locate(keys[firsts], keys)]

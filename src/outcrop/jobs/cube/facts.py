@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import polars as pl
+
+from outcrop.kernels.tally import tally
 
 Aggregate = Literal["sum", "count", "mean"]
 
@@ -37,19 +40,16 @@ def base_cells(facts: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     The lines of several batches of facts may simply be stacked. A blank measure is not counted.
     """
     members = _members(facts, layout)
-    amounts = facts[layout.measure] if layout.measure else pl.repeat(1.0, facts.height, eager=True)
-    count = pl.col(TOTAL).count()
-    total = count if layout.aggregate == "count" else pl.col(TOTAL).cast(pl.Float64).sum()
+    if layout.measure is None:
+        amounts = np.ones(facts.height)
+    elif layout.aggregate == "count":
+        amounts = np.where(facts[layout.measure].is_null(), np.nan, 1.0)
+    else:
+        amounts = facts[layout.measure].cast(pl.Float64).to_numpy()
     # One 64-bit key groups several times faster than the columns that it stands for.
-    sums = (
-        pl.LazyFrame({KEY: members.hash_rows(), TOTAL: amounts})
-        .with_row_index()
-        .group_by(KEY)
-        .agg(pl.min("index"), total.cast(pl.Float64), count.alias(FACTS))
-        .sort("index")
-        .collect()
-    )
-    return members[sums["index"]].hstack(sums.drop("index"))
+    keys = members.hash_rows().to_numpy()
+    firsts, totals, counts = tally(keys, amounts)
+    return members[firsts].with_columns(**{KEY: keys[firsts], TOTAL: totals, FACTS: counts})
 
 
 def keys_of(facts: pl.DataFrame, layout: Layout) -> pl.Series:

@@ -72,14 +72,14 @@ class Mending:
         return totals
 
 
-def judge(cube: Cube, group_by: GroupBy, mending: Mending, means_multiply: bool = False) -> Judged:
+def judge(cube: Cube, group_by: GroupBy, mending: Mending | None = None, *, means_multiply: bool) -> Judged:
     cells, holders = cube.cells(group_by)
     is_comparable = _is_comparable(cube, group_by)
     if is_comparable and not cube.is_mean:
         cells, moved = cube.with_absent(cells)
         holders = moved[holders]
     facts, values = (sums(holders, each, len(cells)) for each in (cube.facts, cube.totals))
-    mended = mending.totals_of(cells, holders)
+    mended = mending.totals_of(cells, holders) if mending else values
     if cube.is_mean:
         values, mended = values / facts, mended / facts
     expected, deviations, unexplained = values.copy(), np.zeros(len(cells)), np.zeros(len(cells))

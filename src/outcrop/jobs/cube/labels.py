@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from outcrop.errors import InputError
 from outcrop.files.cells import CellType, with_types
 from outcrop.files.options import Reading
 from outcrop.files.source import Source
+from outcrop.kernels.threads import each
 from outcrop.table.encoded import typed_source
 from outcrop.table.roles import Role, chosen_roles
 
@@ -30,11 +32,15 @@ def typed_facts(
         texts = [frame[name] for name in set(levels) - chosen.keys() if frame[name].dtype == pl.String]
         sample = pl.DataFrame(texts).gather_every(frame.height // _SAMPLE + 1)
         with suppress(InputError):  # only the whole table can settle what a sample leaves open
-            typed = with_types(replace(source, frame=sample), reading or Reading(), {}).frame
+            typed = each(partial(_typed, source, reading or Reading()), sample.get_columns())
             labels = [column.name for column in typed if column.dtype == pl.String and column.count()]
     rest, roles = typed_source(replace(source, frame=frame.drop(labels)), reading, types=chosen)
     whole = pl.DataFrame([(frame if name in labels else rest.frame)[name] for name in frame.columns])
     return replace(rest, frame=whole), {name: roles.get(name, "category") for name in frame.columns}
+
+
+def _typed(source: Source, reading: Reading, cells: pl.Series) -> pl.Series:
+    return with_types(replace(source, frame=cells.to_frame()), reading, {}).frame.to_series()
 
 
 def tidied(cells: pl.DataFrame) -> pl.DataFrame:

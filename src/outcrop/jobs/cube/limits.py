@@ -1,6 +1,5 @@
 """Which group-bys are searched."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
@@ -66,7 +65,4 @@ def group_bys(cube: Cube, depth: int) -> Iterator[GroupBy]:
 
 def _most_cells(cube: Cube, depth: int) -> int:
     """No group-by has more cells than the base, or than its members can combine into."""
-    return sum(
-        min(math.prod(map(len, cube.levels(group_by).values())), len(cube.base))
-        for group_by in group_bys(cube, depth)
-    )
+    return sum(min(cube.combinations(group_by), len(cube.base)) for group_by in group_bys(cube, depth))

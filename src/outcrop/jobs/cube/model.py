@@ -12,7 +12,7 @@ from outcrop.jobs.cube.terms import Term
 from outcrop.kernels.pooling import MOST_LEVERAGE, add_leverage
 
 _TRUSTED, _IGNORED = 3.0, 4.5  # deviations between which a cell's say in the fit fades
-_LARGE = 50_000  # cells, among which terms settle in fewer rounds
+_SMALL, _LARGE = 2_000, 50_000  # cells; among more, terms settle in fewer rounds
 _FEW_LEFT = 30  # degrees of freedom
 _RARE_IN_GROUP_BY, _RARE_IN_SERIES = 0.02, 0.05
 _COMMON_GAP = 2.0  # deviations
@@ -50,7 +50,7 @@ def fit(form: Additive, terms: list[Term]) -> Fit | None:
     observed, expected = form.observed, _median_polish(form, terms)
     # Undoing a cell's own pull on its terms multiplies its residual by `gain`, and its variance by `doubt`.
     gain = doubt = np.ones(len(expected))
-    for rounds_left in reversed(range(3 if len(expected) > _LARGE else 7)):
+    for rounds_left in reversed(range(3 if len(expected) > _LARGE else 5 if len(expected) > _SMALL else 7)):
         is_telling = form.is_present & (gain < 1 / (1 - MOST_LEVERAGE))
         if is_telling.sum() < 3:
             return None
@@ -82,8 +82,7 @@ def _median_polish(form: Additive, terms: list[Term]) -> Floats:
     broad = [term for term in terms if term.is_broad]
     for term in broad:
         term.centre(residuals)
-    narrow = [term for term in terms if not term.is_broad]
-    for term in terms + narrow if len(residuals) > _LARGE else broad + 3 * terms:
+    for term in terms if len(residuals) > _LARGE else broad + 3 * terms:
         term.polish(residuals)
     linked = np.full(len(residuals), centre)
     for term in terms:

@@ -12,8 +12,10 @@ Codes = Sequence[Ints]
 
 def number(codes: Codes, count: int) -> tuple[Ints, int]:
     """The rank of each cell's combination among the distinct ones, and how many those are."""
-    keys, span = np.zeros(count, np.int64), 1
-    for members in codes:
+    if not codes:
+        return np.zeros(count, np.int64), min(count, 1)
+    keys, span = codes[0].copy(), int(codes[0].max(initial=0)) + 1
+    for members in codes[1:]:
         size = int(members.max(initial=0)) + 1
         if span * size >= 2**62:
             keys, span = _ranks(keys, span)
@@ -34,7 +36,7 @@ def _ranks(keys: Ints, span: int) -> tuple[Ints, int]:
     distinct = np.flatnonzero(occurs)
     rank_of = np.empty(span, np.int64)
     rank_of[distinct] = np.arange(len(distinct))
-    return rank_of[keys], len(distinct)
+    return rank_of.take(keys), len(distinct)
 
 
 def sums(groups: Ints, values: Floats | Bools, count: int = 0) -> Floats:

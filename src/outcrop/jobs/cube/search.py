@@ -1,10 +1,8 @@
 """Searching every group-by, and keeping one exception for each event."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby
 from statistics import NormalDist
 
 import numpy as np
@@ -21,7 +19,10 @@ CUT = Cut(1.0, 0.1)
 """A score is a cell's deviation over its group-by's threshold."""
 
 _FALSE_ALARM = 0.04  # the chance that a cube of pure noise shows any exception
+_LEAST_CUT = 1e-6
 _TRIAL_CELLS = 20_000
+
+Judge = Callable[[GroupBy, Mending], Judged]
 
 
 @dataclass(frozen=True)
@@ -51,40 +52,52 @@ class Search:
 
 def search_cube(cube: Cube, cut: CutOptions, threshold: float | None, depth: int | None) -> Search:
     depth = limits.choose_depth(cube, depth)
-    run = partial(_search, cube, depth, threshold, _means_multiply(cube, depth))
-    found = run(max(CUT.at(cut.sensitivity or 1.0), 0.1))
-    count = cut.count(sum(judged.tested for judged in found.judged.values()))
-    if not count:
-        return found
-    if sum(len(event.cells) for event in found.events) < count:
-        # Several cells may turn out to be one event, so the cut is lowered further than the count needs.
-        scores = np.concatenate([found.scores(judged) for judged in found.judged.values()])
-        lower = np.sort(scores[scores < found.cut])[-2 * count - 5 :][0]
-        found = run(max(float(lower), 1e-6))
+    judge_one = partial(judge, cube, means_multiply=_means_multiply(cube, depth))
+    # Fine to coarse: the longest work starts first, and `_resolve` needs this order.
+    group_bys = sorted(limits.group_bys(cube, depth), key=sum, reverse=True)
+    judged = dict(zip(group_bys, each(judge_one, group_bys, "Searching the cube"), strict=True))
+    tested = [whole.tested for whole in judged.values()]
+    thresholds = {
+        by: threshold or _allowing_for(count * sum(map(bool, tested)))
+        for by, count in zip(group_bys, tested, strict=True)
+    }
+    plain = Search(cube, depth, judged, thresholds, max(CUT.at(cut.sensitivity or 1.0), 0.1))
+    count = cut.count(sum(tested))
+    return _strongest(plain, judge_one, count) if count else _resolve(plain, judge_one)
+
+
+def _strongest(plain: Search, judge_one: Judge, count: int) -> Search:
+    """With the cut where it leaves `count` events."""
+    ranked = -np.sort(-np.concatenate([plain.scores(judged) for judged in plain.judged.values()]))
+    ranked = np.append(ranked[ranked > 0], _LEAST_CUT)
+    found = _resolve(plain, judge_one)
+    # Several cells may turn out to be one event, so the cut goes lower than the count of cells suggests.
+    while sum(len(event.cells) for event in found.events) < count and found.cut > _LEAST_CUT:
+        lower = ranked[min(2 * max(count, int(np.sum(ranked >= found.cut))) + 5, len(ranked) - 1)]
+        found = _resolve(replace(plain, cut=float(lower)), judge_one)
     if not found.events:
         return found
     least = float(np.sort(np.concatenate([found.scores(event) for event in found.events]))[-count:][0])
     events = [event.take(found.scores(event) >= least) for event in found.events]
-    return replace(found, cut=least - 1e-6, events=[event for event in events if len(event.cells)])
+    return replace(found, cut=least - _LEAST_CUT, events=[event for event in events if len(event.cells)])
 
 
-def _search(cube: Cube, depth: int, threshold: float | None, means_multiply: bool, cut: float) -> Search:
-    """From fine to coarse, so that a total is judged without the exceptions beneath it."""
-    group_bys = sorted(limits.group_bys(cube, depth), key=sum, reverse=True)
+def _resolve(plain: Search, judge_one: Judge) -> Search:
+    """From fine to coarse, a group-by with odd cells is judged again without the suspects found so far."""
     judged: dict[GroupBy, Judged] = {}
-    thresholds: dict[GroupBy, float] = {}
-    found, mending, suspects = Search(cube, depth, judged, thresholds, cut), Mending(cube), []
-    for _, tier in groupby(group_bys, key=sum):
-        progress.advance("Searching the cube", len(judged), len(group_bys))
-        for whole in each(lambda by: judge(cube, by, mending, means_multiply), list(tier)):
-            by = whole.cells.group_by
-            thresholds[by] = threshold or _allowing_for(whole.tested * len(group_bys))
-            is_shown = (whole.facts > 0) | (found.self_exp(whole) > 0)
-            judged[by] = whole if is_shown.all() else whole.take(is_shown)
-            if (is_odd := _is_unexplained(whole, cut * thresholds[by])).any():
-                suspects.append(whole.take(is_odd))
-                mending.mend(suspects[-1])
-    return replace(found, events=_events(found, suspects, means_multiply))
+    mending, suspects = Mending(plain.cube), list[Judged]()
+    for by, whole in plain.judged.items():
+        progress.advance("Tracing exceptions", len(judged), len(plain.judged))
+        if suspects and plain.self_exp(whole).any():
+            whole = judge_one(by, mending)
+        is_marked = plain.self_exp(whole) > 0
+        is_shown = is_marked | (whole.facts > 0)
+        judged[by] = whole if is_shown.all() else whole.take(is_shown)
+        marked = whole.take(is_marked)
+        if (is_odd := _is_unexplained(marked, plain.cut * plain.thresholds[by])).any():
+            suspects.append(marked.take(is_odd))
+            mending.mend(suspects[-1])
+    return replace(plain, judged=judged, events=_events(plain, suspects, judge_one))
 
 
 def _allowing_for(cells: int) -> float:
@@ -93,13 +106,13 @@ def _allowing_for(cells: int) -> float:
 
 
 def _is_unexplained(judged: Judged, limit: float) -> Bools:
-    size, left = np.abs(judged.deviations), judged.unexplained * np.sign(judged.deviations)
+    left = judged.unexplained * np.sign(judged.deviations)
     # Mending is not exact, so where it took away most of the excess, what is left must be clearer.
     is_mostly_mended = np.abs(judged.mended - judged.expected) < np.abs(judged.values - judged.expected) / 2
-    return (size > limit) & (left > limit * np.where(is_mostly_mended, 1.5, 1))
+    return left > limit * np.where(is_mostly_mended, 1.5, 1)
 
 
-def _events(found: Search, suspects: list[Judged], means_multiply: bool) -> list[Judged]:
+def _events(found: Search, suspects: list[Judged], judge_one: Judge) -> list[Judged]:
     """From coarse to fine, keep the suspects that are still odd without the events above and beside them."""
     cube, mending = found.cube, Mending(found.cube)
     events: list[Judged] = []
@@ -111,7 +124,7 @@ def _events(found: Search, suspects: list[Judged], means_multiply: bool) -> list
             if holds(event.cells.group_by, by):
                 odd = odd.take(~_is_ripple(cube, odd, event))
         if events and len(odd.cells):
-            again = judge(cube, by, mending, means_multiply)
+            again = judge_one(by, mending)
             again = again.take(again.cells.find(odd.cells))
             odd = odd.take(
                 again.unexplained * np.sign(odd.deviations) > 0.85 * found.cut * found.thresholds[by]
@@ -144,10 +157,10 @@ def _means_multiply(cube: Cube, depth: int) -> bool:
         return False
 
     def size(group_by: GroupBy) -> tuple[bool, int]:
-        cells = min(math.prod(map(len, cube.levels(group_by).values())), len(cube.base))
+        cells = min(cube.combinations(group_by), len(cube.base))
         return len(cube.levels(group_by)) == min(2, depth), cells if cells <= _TRIAL_CELLS else -cells
 
     trial = max(limits.group_bys(cube, depth), key=size)
-    as_sum, as_product = (judge(cube, trial, Mending(cube), multiply) for multiply in (False, True))
+    as_sum, as_product = (judge(cube, trial, means_multiply=multiply) for multiply in (False, True))
     misses = [np.abs(each.values - each.expected) + 1e-9 * each.values for each in (as_sum, as_product)]
     return bool(np.mean(np.log(misses[1] / misses[0])) < 0)

@@ -12,7 +12,9 @@ from outcrop.kernels import pooling
 _CLEAR = 2.5**2  # a group whose squared deviation is this many variances is believed, whatever its peers do
 _NEARBY_PERIODS, _NEARBY_CYCLES = 6, 4
 _FEWEST_PERIODS = 5
-_SAMPLE = 4_000
+_MOSTLY_ALONE = 0.9  # with this many groups a cell, a term has nothing to compare
+_EVERY_WINDOW = 100_000  # cells; among more, a rougher start saves most of the time
+_SAMPLE = 2_000
 
 
 class Term:
@@ -71,7 +73,8 @@ class LocalTerm(Term):
         return values
 
     def _medians(self, residuals: Floats) -> Floats:
-        return pooling.window_medians(residuals, self.order, self.starts, self.reach)
+        stride = 1 if len(residuals) <= _EVERY_WINDOW else 3
+        return pooling.window_medians(residuals, self.order, self.starts, self.reach, stride)
 
     def _steps(self, residuals: Floats, weights: Floats) -> tuple[Floats, Floats]:
         fits, precisions = pooling.window_fits(
@@ -116,7 +119,11 @@ def terms_of(cube: Cube, cells: Cells) -> Iterator[Term]:
 
     def shared(coarser: list[GroupBy], is_broad: bool) -> list[Term]:
         groupings = sorted((cube.roll_up(cells, each).groups() for each in coarser), key=lambda pair: pair[1])
-        return [Term(groups, count, is_broad) for groups, count in groupings if 1 < count < len(cells)]
+        return [
+            Term(groups, count, is_broad)
+            for groups, count in groupings
+            if 1 < count < _MOSTLY_ALONE * len(cells)
+        ]
 
     yield from shared(broad, is_broad=True)
     if (series := series_of(cube, cells)) and cube.time is not None:
