@@ -178,7 +178,7 @@ class Result:
 
     @cached_property
     def _findings(self) -> pl.DataFrame:
-        return self.outcome.findings(self._flagged)
+        return self.outcome.findings(np.flatnonzero(self.outcome.judgement.scores >= self.cut))
 
     @cached_property
     def _patterns(self) -> list[Pattern]:

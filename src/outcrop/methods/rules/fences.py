@@ -80,7 +80,6 @@ class Fences(GroupedDetector):
             _round(scores[start:stop])
 
         def explain(rows: Ints) -> pl.DataFrame:
-            rows = np.sort(rows)
             among, least = (
                 groups[rows] if len(groups) else np.zeros(len(rows), np.int64),
                 np.minimum(scores[rows], self.cut.level),
@@ -88,10 +87,10 @@ class Fences(GroupedDetector):
             parts = each(
                 lambda j: self._findings(table, j, rows, among, least), range(len(self.columns)), "Explaining"
             )
-            found = pl.concat([FINDINGS.to_frame(), *parts]).sort(
-                "cell_score", descending=True, maintain_order=True
-            )
-            return pl.concat([found, without_numbers(table, rows[least == -1])])
+            found = pl.concat([FINDINGS.to_frame(), *parts])
+            is_main = found["cell_score"].to_numpy() >= scores[found["row"].to_numpy()]
+            unjudged = without_numbers(table, rows[least == -1])
+            return pl.concat([found.filter(is_main), found.filter(~is_main), unjudged])
 
         over_ranges(score, len(table), _RANGE, "Scoring")
         return Judgement(scores, self.cut, explain, notes=notes_on_others(table, self.rule))
