@@ -107,18 +107,30 @@ def test_groups_have_their_own_figures():
     cleaned = outcrop.clean(table, blanks="mean", by="g")
 
     assert cleaned.log["new"].to_list() == ["2", "20", "11"]
-    assert cleaned.log["why"][1:].to_list() == ["filled with its group's mean", "filled with the column's mean"]
+    assert cleaned.log["why"][1:].to_list() == [
+        "filled with its group's mean",
+        "filled with the column's mean",
+    ]
 
 
 def test_given_values_go_where_they_fit():
     table = pd.DataFrame(
-        {"x": [1.5, None, 2], "c": pd.Categorical(["a", None, "a"]), "d": pd.to_datetime(["2024-01-01", None, "2024-01-05"])},
+        {
+            "x": [1.5, None, 2],
+            "c": pd.Categorical(["a", None, "a"]),
+            "d": pd.to_datetime(["2024-01-01", None, "2024-01-05"]),
+        },
         index=pd.Index([7, 8, 9], name="id"),
     )
 
     assert outcrop.clean(table, fill=0).table.row(1) == (8, 0, None, None)
     assert outcrop.clean(table, fill="other").table.row(1) == (8, None, "other", None)
-    assert outcrop.clean(table, fill={"d": "2024-02-03"}, blanks="mode").table.row(1) == (8, 1.5, "a", pd.Timestamp("2024-02-03"))
+    assert outcrop.clean(table, fill={"d": "2024-02-03"}, blanks="mode").table.row(1) == (
+        8,
+        1.5,
+        "a",
+        pd.Timestamp("2024-02-03"),
+    )
 
 
 def test_a_code_for_missing_is_noticed_and_can_be_blanked():
@@ -181,10 +193,15 @@ def test_profile_gives_each_columns_figures():
 
     assert (seen.rows, seen.numeric, seen.categorical) == (400, 2, 2)
     height, described = seen.columns.filter(column="height"), table.to_pandas()["height"].describe()
-    assert height.select("mean", "std", "min", "q1", "median", "q3", "max").row(0) == pytest.approx(described[1:].tolist())
+    assert height.select("mean", "std", "min", "q1", "median", "q3", "max").row(0) == pytest.approx(
+        described[1:].tolist()
+    )
     assert height.select("blanks", "distinct").row(0) == (20, 380)
     assert height["histogram"][0].to_list() == np.histogram(table["height"].drop_nulls())[0].tolist()
-    assert seen.columns.filter(column="colour")["levels"][0][0] == {"level": "red", "count": (table["colour"] == "red").sum()}
+    assert seen.columns.filter(column="colour")["levels"][0][0] == {
+        "level": "red",
+        "count": (table["colour"] == "red").sum(),
+    }
 
 
 def test_the_profile_command(messy, capsys):
@@ -204,7 +221,10 @@ def test_a_summary_counts_by_kind_column_and_cluster():
     totals = summary.group_by("by", maintain_order=True).agg(pl.sum("count"), pl.sum("share").round(9))
     assert totals.rows() == [(by, 20, 1) for by in ("kind", "rule", "column", "cluster")]
     first = found.rows.filter(cluster=0)["is_outlier"]
-    assert summary.filter(by="cluster", value="0").select("rows", "rate").row(0) == (len(first), pytest.approx(first.mean()))
+    assert summary.filter(by="cluster", value="0").select("rows", "rate").row(0) == (
+        len(first),
+        pytest.approx(first.mean()),
+    )
     assert outcrop.scan(list(range(200))).summary().is_empty()
 
 

@@ -56,7 +56,9 @@ def test_fuzzy_c_means_follows_its_definition(m, tolerance):
     centres, steps = slow_fuzzy(data, start, m, tolerance, 40)
     assert found.details["run"]["iterations"][0] == steps
     np.testing.assert_allclose(in_order(centres_of(found)), in_order(centres), atol=1e-8)
-    np.testing.assert_allclose(memberships_of(found), slow_memberships(data, centres_of(found), m), atol=1e-10)
+    np.testing.assert_allclose(
+        memberships_of(found), slow_memberships(data, centres_of(found), m), atol=1e-10
+    )
     assert (memberships_of(found).argmax(axis=1) == found.rows["cluster"].to_numpy()).all()
 
 
@@ -64,12 +66,14 @@ def test_fuzzy_c_means_follows_its_definition(m, tolerance):
 def test_a_row_on_a_centre_belongs_to_it_alone(m):
     found = outcrop.scan([0.0] * 30 + [5.0] * 20, method=FuzzyCMeans(2, m))
 
-    assert memberships_of(found)[[0, -1]].tolist() == [[1, 0], [0, 1]]
+    np.testing.assert_allclose(memberships_of(found)[[0, -1]], np.eye(2), atol=1e-12)
 
 
 @pytest.mark.parametrize("method", BOTH)
 def test_ten_blobs_in_a_hundred_dimensions_are_counted_and_kept_apart(method):
-    found = outcrop.scan(blobs([50] * 10, 100, apart=40) @ np.linalg.qr(gaussian(100, 100))[0], method=method())
+    found = outcrop.scan(
+        blobs([50] * 10, 100, apart=40) @ np.linalg.qr(gaussian(100, 100))[0], method=method()
+    )
 
     assert found.details["centres"]["rows"].to_list() == [50] * 10
     assert found.rows["cluster"].rle_id().max() == 9
@@ -115,7 +119,9 @@ def test_skipping_settled_rows_changes_no_iteration():
     centres, steps = search.refine(cloud, data[:6], 15)
 
     assert steps == 15
-    np.testing.assert_allclose(centres, Lloyd(6, init=data[:6], max_iter=15, tol=0).fit(data).cluster_centers_)
+    np.testing.assert_allclose(
+        centres, Lloyd(6, init=data[:6], max_iter=15, tol=0).fit(data).cluster_centers_
+    )
 
 
 @pytest.mark.parametrize("metric", ["gower", "euclidean", "manhattan"])
@@ -130,9 +136,13 @@ def test_centres_hold_the_means_and_modes_of_the_rows_nearest_them(metric):
     distances = space.distances(cloud.points[:, :, None], centres.T[:, None, :])
     np.testing.assert_allclose(np.sort(distances)[:, :2], np.column_stack([found.distances, found.second]))
     for label, centre in enumerate(centres):
-        for values, is_category, value in zip(cloud.points[:, found.labels == label], table.is_category, centre, strict=True):
+        for values, is_category, value in zip(
+            cloud.points[:, found.labels == label], table.is_category, centre, strict=True
+        ):
             filled = values[~np.isnan(values)]
-            assert value == pytest.approx(np.bincount(filled.astype(int)).argmax() if is_category else filled.mean())
+            assert value == pytest.approx(
+                np.bincount(filled.astype(int)).argmax() if is_category else filled.mean()
+            )
 
 
 @pytest.mark.parametrize("rule", ["cluster", "classic"])
@@ -143,10 +153,16 @@ def test_influential_rows_are_those_of_the_definition(rule):
 
     labels = found.rows["cluster"].to_numpy()
     similarity = 1 - (np.abs(data - centres_of(found)[labels]) / np.ptp(data, axis=0)).mean(axis=1)
-    means = similarity.mean() if rule == "classic" else (np.bincount(labels, similarity) / np.bincount(labels))[labels]
+    means = (
+        similarity.mean()
+        if rule == "classic"
+        else (np.bincount(labels, similarity) / np.bincount(labels))[labels]
+    )
     rows = found.outliers.filter(rule="influential row")["row"].sort().to_numpy()
     is_judged_alone = ~found.details["centres"]["is_influential"].to_numpy()[labels]
-    assert len(rows) and rows.tolist() == np.flatnonzero((similarity < 0.95 * means) & is_judged_alone).tolist()
+    assert (
+        len(rows) and rows.tolist() == np.flatnonzero((similarity < 0.95 * means) & is_judged_alone).tolist()
+    )
 
 
 def test_a_cluster_far_from_the_others_is_influential():

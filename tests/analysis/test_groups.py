@@ -94,7 +94,9 @@ def test_the_default_finds_each_kind_of_fault_in_many_small_groups():
     assert found.rows["column"][[20, 30, 50]].to_list() == ["warmth", "currency", "colour"]
     low, high = table.filter(shop=table["shop"][20])["warmth"].sort()[[1, -2]]
     assert f"it is usually {low:.2f} to {high:.2f}" in found.rows["reason"][20]
-    assert found.cells.filter(row=20)["expected_number"][0] == pytest.approx(usual.median(), abs=2 * usual.std())
+    assert found.cells.filter(row=20)["expected_number"][0] == pytest.approx(
+        usual.median(), abs=2 * usual.std()
+    )
 
 
 @pytest.mark.parametrize(("count", "size"), [(12, 100), (2_000, 5)])
@@ -103,7 +105,9 @@ def test_many_clean_groups_give_next_to_nothing(count, size):
 
 
 def test_levels_are_counted_and_repaired_within_the_group():
-    table = pl.concat([mixed(seed=1).with_columns(g=1), mixed().with_columns(g=2, colour="x" + pl.col("colour"))])
+    table = pl.concat(
+        [mixed(seed=1).with_columns(g=1), mixed().with_columns(g=2, colour="x" + pl.col("colour"))]
+    )
     table[500, "colour"] = "xgren"
     count = table.filter(colour="xgreen").height
 
@@ -118,7 +122,9 @@ def test_a_new_group_is_compared_with_all_rows():
 
     found = model.scan(shops(3, 1).with_columns(shop=pl.lit("new"), warmth=1e6))
 
-    assert found.outliers["reason"].str.starts_with('for shop "new", compared with all rows: warmth').sum() == 3
+    assert (
+        found.outliers["reason"].str.starts_with('for shop "new", compared with all rows: warmth').sum() == 3
+    )
     with pytest.raises(outcrop.InputError, match='"shop"'):
         model.scan(shops(3, 1).drop("shop"))
 

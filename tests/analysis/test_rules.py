@@ -30,10 +30,14 @@ def test_z_scores_are_those_of_the_definition():
     data = np.where(gaussian(5_000, 3, seed=1) > 1, np.nan, gaussian(5_000, 3))
     data[:, 0] = gaussian(5_000, 1, seed=2)[:, 0]
     plain = np.abs(stats.zscore(data, ddof=1, nan_policy="omit"))
-    robust = np.abs(data - np.nanmedian(data, 0)) / stats.median_abs_deviation(data, scale="normal", nan_policy="omit")
+    robust = np.abs(data - np.nanmedian(data, 0)) / stats.median_abs_deviation(
+        data, scale="normal", nan_policy="omit"
+    )
 
     for method, expected in zip(RULES, (plain, robust), strict=False):
-        np.testing.assert_allclose(scores(outcrop.scan(data, method=method)), np.nanmax(expected, 1), atol=1e-8)
+        np.testing.assert_allclose(
+            scores(outcrop.scan(data, method=method)), np.nanmax(expected, 1), atol=1e-8
+        )
 
 
 def test_a_value_on_the_fence_is_out_for_iqr_and_in_for_zscore():
@@ -170,7 +174,9 @@ def test_mahalanobis_measures_a_row_in_the_columns_that_it_has():
 
     p_value = model.scan(np.array([[1, 0.5, np.nan]])).rows["p_value"][0]
 
-    assert p_value == pytest.approx(stats.chi2.sf([1, 0.5] @ np.linalg.solve(covariance, [1, 0.5]), 2), rel=0.03)
+    assert p_value == pytest.approx(
+        stats.chi2.sf([1, 0.5] @ np.linalg.solve(covariance, [1, 0.5]), 2), rel=0.03
+    )
 
 
 def test_mahalanobis_takes_an_exact_sum_in_its_stride():

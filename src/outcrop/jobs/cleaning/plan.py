@@ -111,8 +111,10 @@ def _takes(cells: pl.Series, kind: CellType) -> bool:
 
 def _typed(value: Any, reading: Reading, kind: CellType | None) -> pl.Series:
     """A value read as a file's cell would be. Null if it is not of this kind."""
-    source = from_memory(pl.DataFrame({"": [value]}))
-    return with_types(replace(source, has_types=False), reading, {"": kind} if kind else {}).frame.to_series()
+    source = from_memory(pl.DataFrame({"value": [value]}))
+    return with_types(
+        replace(source, has_types=False), reading, {"value": kind} if kind else {}
+    ).frame.to_series()
 
 
 def _cell(source: Source, name: str, value: Any, reading: Reading) -> pl.Series:
@@ -121,6 +123,8 @@ def _cell(source: Source, name: str, value: Any, reading: Reading) -> pl.Series:
         raise InputError(f'The blanks of "{name}" cannot be filled with {value!r}.')
     if kind == "text":
         return pl.Series(name, [value])
+    if source.decimal == "," and "," in str(value):
+        reading = replace(reading, decimal=",")
     if (cell := _typed(value, reading, kind)).has_nulls():
         raise InputError(f'"{name}" holds {_PLURALS[kind]}, so its blanks cannot be filled with "{value}".')
     return cell.alias(name)
