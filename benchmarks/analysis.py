@@ -77,7 +77,8 @@ def mixed(scale: float) -> None:
     peer = KPrototypes(8, max_iter=5, n_init=1, init="Huang", random_state=0)
     seconds = best_time(lambda: peer.fit(table, categorical=list(range(5, 10))), repeats=1)
     method = KMeans(8, starts=1, max_iter=peer.n_iter_)
-    job = f"k-means on mixed columns, {len(table):,} × 10, {iterations(outcrop.scan(table, method=method))} iterations"
+    steps = iterations(outcrop.scan(table, method=method))
+    job = f"k-means on mixed columns, {len(table):,} × 10, {steps} iterations"
     report(job, ours(table, method), f"k-prototypes ({peer.n_iter_} iterations)", seconds)
 
 

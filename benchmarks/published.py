@@ -1,6 +1,7 @@
 """Reproduce the outlier counts of Nowak-Brzezińska and Turos (2014) from four UCI data sets.
 
 The folder must hold uci/iris.data, crx.data, car.data and movement_libras.data, as UCI ships them.
+Every column counts, as it did for the authors: the class of Movement Libras is a number like the others.
 Exits with 1 if any of the 24 counts for the z-score and interquartile rules differs.
 """
 
@@ -15,18 +16,16 @@ from outcrop.methods import IQR, KMeans, ZScore
 
 class Study(NamedTuple):
     file: str
-    label: str
-    """The class, which is no measurement."""
     classes: int
     rules: tuple[int, ...]
     k_means: tuple[int, ...]
 
 
 STUDIES = {
-    "Iris": Study("iris.data", "column_5", 3, (46, 11, 1, 4, 1, 0), (50, 0, 101, 0)),
-    "Credit Approval": Study("crx.data", "column_16", 2, (207, 111, 52, 219, 182, 116), (39, 4, 162, 8)),
-    "Car Evaluation": Study("car.data", "column_7", 4, (0, 0, 0, 0, 0, 0), (463, 24, 615, 344)),
-    "Movement Libras": Study("movement_libras.data", "column_91", 15, (283, 119, 2, 4, 0, 0), (4, 0, 4, 0)),
+    "Iris": Study("iris.data", 3, (46, 11, 1, 4, 1, 0), (50, 0, 101, 0)),
+    "Credit Approval": Study("crx.data", 2, (207, 111, 52, 219, 182, 116), (39, 4, 162, 8)),
+    "Car Evaluation": Study("car.data", 4, (0, 0, 0, 0, 0, 0), (463, 24, 615, 344)),
+    "Movement Libras": Study("movement_libras.data", 15, (283, 119, 2, 4, 0, 0), (4, 0, 4, 0)),
 }
 RULES = {f"{rule.__name__} {p}": rule(p) for rule in (ZScore, IQR) for p in (1.5, 2, 3)}
 CLUSTERINGS = [(rule, p) for rule in ("cluster", "classic") for p in (0.1, 0.2)]
@@ -40,7 +39,7 @@ def main() -> int:
     folder = parser(__doc__).parse_args().data / "uci"
     reading = outcrop.Reading(header_row=0)
     tables = {
-        name: outcrop.clean(folder / study.file, blanks="median", reading=reading).table.drop(study.label)
+        name: outcrop.clean(folder / study.file, blanks="median", reading=reading).table
         for name, study in STUDIES.items()
     }
 

@@ -25,6 +25,7 @@ from outcrop.jobs.cleaning.plan import Blanks, Outliers, Plan, cell_type, choice
 from outcrop.jobs.table import scan_table
 from outcrop.methods import Method
 from outcrop.methods.default.method import LookFor
+from outcrop.methods.foreign import Estimator
 from outcrop.table.column import as_text
 
 
@@ -117,7 +118,7 @@ def clean(
     fill: Any = None,
     missing: float | Iterable[float] = (),
     outliers: Outliers | None = None,
-    method: Method | str | None = None,
+    method: Method | Estimator | str | None = None,
     look_for: LookFor | None = None,
     by: str | Iterable[str] | None = None,
     ignore: str | Iterable[str] | None = None,

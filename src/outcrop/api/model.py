@@ -14,6 +14,7 @@ from outcrop.findings.wording import counted, roles_in_words
 from outcrop.jobs.table import TableModel
 from outcrop.methods import Method
 from outcrop.methods.default.method import LookFor
+from outcrop.methods.foreign import Estimator, ForeignDetector
 from outcrop.methods.groups import Grouped
 from outcrop.table.encoded import prepare_like
 
@@ -52,6 +53,11 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model file. It may hold values from real rows: `notes` says when."""
+        if isinstance(self.fitted.detector, ForeignDetector):
+            raise InputError(
+                f"A model of {self.fitted.method.name} from another library cannot be saved: a model file "
+                "holds plain data, never pickle. Use one of outcrop.methods."
+            )
         store.save(self.fitted, path, [self._origin])
 
     def __repr__(self) -> str:
@@ -66,7 +72,7 @@ def fit(
     data: Data,
     *,
     trusted: bool = False,
-    method: Method | str | None = None,
+    method: Method | Estimator | str | None = None,
     look_for: LookFor | None = None,
     by: str | Iterable[str] | None = None,
     probability: str | None = None,

@@ -13,6 +13,7 @@ from outcrop.jobs.table import scan_table
 from outcrop.methods import Default, Method
 from outcrop.methods.base import method_named
 from outcrop.methods.default.method import LookFor
+from outcrop.methods.foreign import Estimator, adopted
 from outcrop.table.encoded import Prepared, prepare, typed_source
 
 
@@ -24,7 +25,7 @@ def read(data: Data, *, reading: Reading | None = None) -> pl.DataFrame:
 def scan(
     data: Data,
     *,
-    method: Method | str | None = None,
+    method: Method | Estimator | str | None = None,
     look_for: LookFor | None = None,
     by: str | Iterable[str] | None = None,
     probability: str | None = None,
@@ -43,7 +44,7 @@ def scan(
     data
         A path, or a pandas, Polars, Arrow or NumPy table.
     method
-        One of `outcrop.methods`, or its name. The default needs no settings.
+        One of `outcrop.methods`, its name, or a scikit-learn or PyOD detector. The default needs no settings.
     look_for
         "rows" or "cells" narrows the default method, which looks for both.
     by
@@ -88,11 +89,14 @@ def prepare_groups(
     return prepared, [used.index(name) for name in names]
 
 
-def choose_method(method: Method | str | None, look_for: LookFor | None) -> Method:
+def choose_method(method: Method | Estimator | str | None, look_for: LookFor | None) -> Method:
     chosen = method_named(method) if isinstance(method, str) else Default() if method is None else method
+    if isinstance(chosen, Estimator):
+        chosen = adopted(chosen)
     if not isinstance(chosen, Method):
         raise InputError(
-            f"method must be one of outcrop.methods, such as Default(), or its name, not {method!r}."
+            "method must be one of outcrop.methods, its name, or a scikit-learn or PyOD detector, "
+            f"not {method!r}."
         )
     if look_for is None:
         return chosen
