@@ -5,6 +5,7 @@ from pathlib import Path
 
 from outcrop.api.result import Result
 from outcrop.api.tables import choose_method, prepare_groups
+from outcrop.errors import InputError
 from outcrop.files import store
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data
