@@ -171,7 +171,7 @@ def _telling(normal: Ints, scores: Floats, rng: np.random.Generator) -> Ints:
 
 
 def _stretches(points: Singles, caps: Singles, outliers: int) -> Singles:
-    """Columns count by how well they part the outliers from the rest, and rows are typically about 1 apart."""
+    """Columns count by how well they part the outliers from the rest. Rows end up about 1 apart."""
 
     def mean_gaps(some: Singles, others: Singles) -> Floats:
         gaps = np.minimum(np.abs(some[:, :60, None] - others[:, None, -60:]), caps[:, None, None])
