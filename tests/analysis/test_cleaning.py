@@ -37,6 +37,15 @@ def test_with_no_option_nothing_changes(messy, tmp_path):
     assert_frame_equal(outcrop.clean(mixed()).table, mixed())
 
 
+def test_no_header_is_added_and_a_defused_formula_is_logged(tmp_path):
+    (tmp_path / "in.csv").write_text("1,a\n2,=1+1\n3,a\n")
+
+    log = outcrop.clean(tmp_path / "in.csv").write(tmp_path / "out.csv")
+
+    assert (tmp_path / "out.csv").read_text() == "1,a\n2,'=1+1\n3,a\n"
+    assert pl.read_csv(log).select("line", "column").rows() == [(2, "column_2")]
+
+
 def test_new_cells_are_spelt_as_their_neighbours_are(messy, tmp_path):
     cleaned = outcrop.clean(messy, blanks={"day": "median", "price": "mean", "share": "mean", "city": "mode"})
 

@@ -20,7 +20,7 @@ from outcrop.files.source import unique_names
 from outcrop.files.writer import PathLike, as_given, check_format, check_target, write_table
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.wording import counted
-from outcrop.jobs.cleaning.mending import Mender
+from outcrop.jobs.cleaning.mending import Mender, apostrophes
 from outcrop.jobs.cleaning.plan import Blanks, Outliers, Plan, cell_type, choice, codes_of
 from outcrop.jobs.table import scan_table
 from outcrop.methods import Method
@@ -51,13 +51,17 @@ class Cleaned:
             replace(source, frame=self._cells if source.has_types else self._typed, original=self._cells),
             check_format(path),
         )
-        # The log goes first, so that there is never a cleaned file without one.
-        lines = self.log
+        cells, lines = self._with_index(cells), self.log
+        if check_format(path) in (".csv", ".tsv"):
+            lines = pl.concat([lines, apostrophes(cells, np.flatnonzero(self._is_kept))]).sort(
+                "row", maintain_order=True
+            )
         if source.labels is not None:
             name = unique_names([source.labels.name], lines.columns)[0]
             lines = lines.with_columns(source.labels.gather(lines["row"]).alias(name))
+        # The log goes first, so that there is never a cleaned file without one.
         write_table(lines, log, source)
-        write_table(self._with_index(cells), path, source)
+        write_table(cells, path, source, header=source.has_header)
         return log
 
     def headline(self) -> str:
@@ -152,7 +156,7 @@ def clean(
     if outliers is None and (method is not None or look_for or cut.given()):
         raise InputError("A method or a cut only finds outliers. Say what to do with them: set outliers.")
     way = None if outliers is None else choice(outliers, Outliers, "outliers")
-    prepared, groups = prepare_groups(data, reading, ignore, types, None, by)
+    prepared, groups = prepare_groups(data, reading, ignore, types, by)
     plan, mender = Plan.of(prepared, blanks, fill, reading), Mender(prepared, groups, seed)
     mender.blank_codes(codes_of(missing))
     if way:

@@ -11,12 +11,11 @@ from outcrop.files.options import Reading
 from outcrop.files.reader import Data
 from outcrop.files.writer import PathLike
 from outcrop.findings.cuts import CutOptions
-from outcrop.findings.wording import counted, roles_in_words
+from outcrop.findings.wording import counted, listed, roles_in_words
 from outcrop.jobs.table import TableModel
 from outcrop.methods import Method
 from outcrop.methods.default.method import LookFor
 from outcrop.methods.foreign import Estimator, ForeignDetector
-from outcrop.methods.groups import Grouped
 from outcrop.table.encoded import prepare_like
 
 
@@ -26,9 +25,8 @@ class Model:
     def __init__(self, fitted: TableModel, origin: Path | None = None, notes: Iterable[str] = ()) -> None:
         self.fitted, self._origin = fitted, origin
         self.notes = list(notes)
-        is_grouped = isinstance(fitted.detector, Grouped)
-        if is_grouped or fitted.detector.holds_rows:
-            held = " and the name of each group" if is_grouped else ", though no identifier or free text"
+        if fitted.by or fitted.detector.holds_rows:
+            held = " and the name of each group" if fitted.by else ", though no identifier or free text"
             self.notes.append(f"The model holds values from real rows{held}. Share it as you would the data.")
 
     @property
@@ -65,8 +63,9 @@ class Model:
         fitted = self.fitted
         rows = counted(fitted.rows, "row" if fitted.reference is None else "trusted row")
         aside = f" ({words})" if (words := roles_in_words(fitted.schema.roles)) else ""
+        groups = f" in groups by {listed(fitted.by)}" if fitted.by else ""
         columns = counted(len(fitted.schema.columns), "column")
-        return f"A {fitted.method.name} model of {columns}{aside}, fitted on {rows}."
+        return f"A {fitted.method.name} model of {columns}{aside}, fitted on {rows}{groups}."
 
 
 def fit(
@@ -76,6 +75,7 @@ def fit(
     method: Method | Estimator | str | None = None,
     look_for: LookFor | None = None,
     by: str | Iterable[str] | None = None,
+    labels: str | None = None,
     probability: str | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
@@ -91,7 +91,7 @@ def fit(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    prepared, groups = prepare_groups(data, reading, ignore, types, probability, by)
+    prepared, groups = prepare_groups(data, reading, ignore, types, by, labels, probability)
     source = prepared.source
     unread = [f"Took {counted(len(source.misfits), 'unreadable cell')} as blank."] if source.misfits else []
     return Model(

@@ -17,6 +17,10 @@ from outcrop.findings.outcome import Outcome
 from outcrop.findings.patterns import Pattern, find_patterns
 from outcrop.findings.summary import summarise
 from outcrop.findings.wording import counted, roles_in_words
+from outcrop.jobs.labels import with_verdicts
+from outcrop.report.page import write_report
+from outcrop.report.summary import Section, Summary
+from outcrop.report.table import table_sections
 from outcrop.table.column import as_text
 
 PATTERNS = pl.Schema({"column": pl.String, "count": pl.Int64, "reason": pl.String})
@@ -93,10 +97,19 @@ class Result:
 
     def top(self, n: int = 10) -> pl.DataFrame:
         """The `n` oddest rows, each with a reason, whether flagged or not."""
-        scores = self.outcome.judgement.scores
-        least = CutOptions(top=n).level(scores, self.outcome.judgement.cut)
-        rows = self._oddest_first(np.flatnonzero(scores >= least))[:n]
-        return self.outcome.rows(self.outcome.findings(rows), rows)
+        return self._oddest(n, np.arange(len(self.outcome.judgement.scores)))
+
+    def to_review(self, n: int = 10) -> pl.DataFrame:
+        """The `n` oddest rows that have no label or verdict yet."""
+        labels = self.outcome.data.labels
+        return self.top(n) if labels is None else self._oddest(n, np.flatnonzero(np.isnan(labels)))
+
+    def relabel(self, verdicts: Mapping[int, bool]) -> "Result":
+        """Re-rank, with no new scan, by verdicts on rows: their positions, with True for an outlier.
+
+        They replace any earlier verdicts.
+        """
+        return Result(with_verdicts(self.outcome, verdicts))
 
     def summary(self) -> pl.DataFrame:
         """The outliers counted by kind, rule and column and, where rows have one, by group and cluster.
@@ -109,6 +122,18 @@ class Result:
         """Write the input's columns and then those of `rows`, as CSV, TSV, Excel, Parquet or JSON Lines."""
         write_beside(self.outcome.data.source, self.rows.drop("row"), path)
 
+    def report(self, path: PathLike) -> None:
+        """Write the result as one HTML file, which opens offline."""
+        write_report(self.report_summary(), path, self.outcome.data.source.path)
+
+    def report_summary(self) -> Summary:
+        """What the report and the app show, as plain data."""
+        patterns = [pattern.reason for pattern in self._patterns]
+        return Summary(self.outcome.data.source.path, self.headline(), self._sections(), patterns, self.notes)
+
+    def _sections(self) -> list[Section]:
+        return table_sections(self.outcome, self.row_names, self._listed["row"].to_numpy())
+
     def headline(self) -> str:
         data = self.outcome.data
         used = f"{counted(data.source.frame.height, 'row')}, {counted(data.table.width, 'column')} used"
@@ -117,15 +142,8 @@ class Result:
         return f"{used}{aside}. {found}."
 
     def listing(self, n: int = 20) -> display.Listing:
-        """The first `n` findings as people are shown them. Rows that a pattern stands for are left to it."""
-        outliers = self.outliers
-        for pattern in self._patterns:
-            if len(pattern.rows):
-                is_covered = pl.col("row").is_in(pl.Series(pattern.rows).implode()) & (
-                    pl.col("column") == pattern.column
-                )
-                outliers = outliers.filter(~is_covered)
-        shown, names = outliers.head(n), self.row_names
+        """The first `n` findings as people are shown them."""
+        shown, names = self._listed.head(n), self.row_names
         lines = zip(
             as_text(names.gather(shown["row"])).fill_null(""), shown["kind"], shown["reason"], strict=True
         )
@@ -134,7 +152,7 @@ class Result:
             self.headline(),
             (names.name, "kind", "why"),
             list(lines),
-            len(outliers) - len(shown),
+            len(self._listed) - len(shown),
             patterns,
             self.notes,
         )
@@ -177,12 +195,30 @@ class Result:
         return self._oddest_first(np.flatnonzero(self.outcome.judgement.scores >= self.cut))
 
     @cached_property
+    def _listed(self) -> pl.DataFrame:
+        """The outliers that no pattern stands for."""
+        outliers = self.outliers
+        for pattern in self._patterns:
+            if len(pattern.rows):
+                is_covered = pl.col("row").is_in(pl.Series(pattern.rows).implode()) & (
+                    pl.col("column") == pattern.column
+                )
+                outliers = outliers.filter(~is_covered)
+        return outliers
+
+    @cached_property
     def _findings(self) -> pl.DataFrame:
         return self.outcome.findings(np.flatnonzero(self.outcome.judgement.scores >= self.cut))
 
     @cached_property
     def _patterns(self) -> list[Pattern]:
         return find_patterns(self.outcome.data)
+
+    def _oddest(self, n: int, among: Ints) -> pl.DataFrame:
+        scores = self.outcome.judgement.scores[among]
+        least = CutOptions(top=n).level(scores, self.outcome.judgement.cut)
+        rows = self._oddest_first(among[scores >= least])[:n]
+        return self.outcome.rows(self.outcome.findings(rows), rows)
 
     def _oddest_first(self, rows: Ints) -> Ints:
         return rows[np.argsort(-self.outcome.judgement.scores[rows], kind="stable")]

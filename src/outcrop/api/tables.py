@@ -28,6 +28,7 @@ def scan(
     method: Method | Estimator | str | None = None,
     look_for: LookFor | None = None,
     by: str | Iterable[str] | None = None,
+    labels: str | None = None,
     probability: str | None = None,
     ignore: str | Iterable[str] | None = None,
     types: Mapping[str, str] | None = None,
@@ -49,6 +50,8 @@ def scan(
         "rows" or "cells" narrows the default method, which looks for both.
     by
         A column, or several, whose values form groups. Each row is judged within its group.
+    labels
+        A column with 1 for known outliers, 0 for known normal rows, and blanks.
     probability
         A column with each row's chance of being real, from 0 to 1 or written with %.
     ignore, types
@@ -62,7 +65,7 @@ def scan(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    prepared, groups = prepare_groups(data, reading, ignore, types, probability, by)
+    prepared, groups = prepare_groups(data, reading, ignore, types, by, labels, probability)
     return Result(scan_table(prepared, chosen, cut, seed, groups))
 
 
@@ -71,19 +74,20 @@ def prepare_groups(
     reading: Reading | None,
     ignore: str | Iterable[str] | None,
     types: Mapping[str, str] | None,
-    probability: str | None,
     by: str | Iterable[str] | None,
+    labels: str | None = None,
+    probability: str | None = None,
 ) -> tuple[Prepared, list[int]]:
     """The encoded table, and the positions in it of the columns that form groups. These are categories."""
     source = open_source(data, reading)
-    names = dict.fromkeys(
-        map(source.column, [by] if isinstance(by, str) else () if by is None else by), "category"
-    )
-    source, roles = typed_source(source, reading, ignore, {**(types or {}), **names}, probability)
+    names = list(dict.fromkeys(map(source.column, [by] if isinstance(by, str) else () if by is None else by)))
+    chosen = {**(types or {}), **dict.fromkeys(names, "category")}
+    if labels is not None:
+        chosen[source.column(labels)] = "labels"
+    source, roles = typed_source(source, reading, ignore, chosen, probability)
     for name in names:
         if roles[name] != "category":
-            other = "ignored" if roles[name] == "ignored" else "the probability"
-            raise InputError(f'"{name}" cannot form the groups and also be {other}.')
+            raise InputError(f'"{name}" cannot form the groups and also have the role "{roles[name]}".')
     prepared = prepare(source, roles)
     used = [column.name for column in prepared.table.columns]
     return prepared, [used.index(name) for name in names]

@@ -14,6 +14,7 @@ from outcrop.files.source import Source, match_column
 from outcrop.files.writer import check_format, check_target
 from outcrop.findings.cuts import CutOptions
 from outcrop.methods.base import Method, method_named
+from outcrop.report.page import check_report
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
@@ -71,6 +72,8 @@ class Output:
         How many findings to print.
     out
         Write every row with its result: .csv, .tsv, .xlsx, .parquet or .jsonl.
+    report
+        Write the result as one HTML file, with pictures.
     json
         Print the result as JSON.
     fail_on_outliers
@@ -79,6 +82,7 @@ class Output:
 
     show: int = 20
     out: Path | None = None
+    report: Path | None = None
     json: bool = False
     fail_on_outliers: bool = False
 
@@ -89,6 +93,8 @@ class Output:
         if self.out:
             check_format(self.out)
             check_target(self.out, inputs)
+        if self.report:
+            check_report(self.report, inputs)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ def scan(
     *,
     look_for: LookFor | None = None,
     by: list[str] | None = None,
+    labels: str | None = None,
     probability: str | None = None,
     model: Path | None = None,
     truth: str | None = None,
@@ -51,6 +52,8 @@ def scan(
         Look only for odd rows, or only for wrong cells.
     by
         Judge each row within its group, such as store or store,product.
+    labels
+        A column with 1 for known outliers, 0 for known normal rows, and blanks.
     probability
         A column with each row's chance of being real, from 0 to 1 or written with %.
     model
@@ -70,7 +73,12 @@ def scan(
     if file == "-" and not example and sys.stdin.isatty():
         raise InputError("Name a file to scan, or try: outcrop scan --example")
     if model and (
-        look_for or by or probability or columns != options.NO_COLUMNS or method != options.NO_METHOD
+        look_for
+        or by
+        or labels
+        or probability
+        or columns != options.NO_COLUMNS
+        or method != options.NO_METHOD
     ):
         raise InputError("A model fixes its method and columns. Give those options to outcrop fit.")
     with working():
@@ -82,6 +90,7 @@ def scan(
             found = outcrop.scan(
                 source,
                 by=options.column_names(by, source),
+                labels=labels,
                 probability=probability,
                 reading=reading,
                 **chosen,
@@ -115,6 +124,7 @@ def fit(
     trusted: bool = False,
     look_for: LookFor | None = None,
     by: list[str] | None = None,
+    labels: str | None = None,
     probability: str | None = None,
     cut: options.CutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
@@ -142,6 +152,8 @@ def fit(
         Look only for odd rows, or only for wrong cells.
     by
         Judge each row within its group, such as store or store,product.
+    labels
+        A column with 1 for known outliers, 0 for known normal rows, and blanks.
     probability
         A column with each row's chance of being real, from 0 to 1 or written with %.
     """
@@ -153,6 +165,7 @@ def fit(
             source,
             trusted=trusted,
             by=options.column_names(by, source),
+            labels=labels,
             probability=probability,
             reading=reading,
             **chosen,

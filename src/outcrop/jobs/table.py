@@ -11,6 +11,7 @@ from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conforma
 from outcrop.findings.finding import Judgement
 from outcrop.findings.outcome import Outcome, with_misfits
 from outcrop.findings.wording import counted, listed
+from outcrop.jobs.labels import taught, with_labels
 from outcrop.methods.base import FEWEST_ROWS, METHODS, Detector, Method, Task
 from outcrop.methods.groups import Grouped
 from outcrop.table.encoded import Prepared, Schema
@@ -24,9 +25,10 @@ def scan_table(data: Prepared, method: Method, cut: CutOptions, seed: int, by: S
             data.table, own=True
         )
     else:
-        judgement = method.scan(data.table, Task(seed=seed, top=cut.count(len(data.table))))
+        top = cut.count(len(data.table)) if data.labels is None else None
+        judgement = method.scan(data.table, Task(seed=seed, top=top))
     judgement = with_misfits(judgement, data)
-    return Outcome(data, judgement, cut.level(judgement.scores, judgement.cut), method.name)
+    return with_labels(Outcome(data, judgement, cut.level(judgement.scores, judgement.cut), method.name), cut)
 
 
 @stored("table_model")
@@ -41,6 +43,8 @@ class TableModel:
     """The cut, when it was set by a count of the fitted rows."""
     reference: Floats | None
     """The sorted scores of trusted rows, each left out of its own evidence."""
+    by: tuple[str, ...]
+    """The columns that form groups."""
 
     @classmethod
     def fit(
@@ -51,12 +55,14 @@ class TableModel:
         detector = (
             Grouped.fit(method, data.table, by, task, keep=True) if by else method.fit(data.table, task)
         )
+        detector = taught(detector, data)
         level = reference = None
         if trusted or cut.count(len(data.table)):
             own = detector.judge(data.table, own=True)
             level = cut.level(own.scores, own.cut) if cut.count(len(data.table)) else None
             reference = own.scores[own.scores.argsort()] if trusted else None
-        return cls(method, data.schema, detector, len(data.table), cut.sensitivity, level, reference)
+        names = tuple(data.table.columns[j].name for j in by)
+        return cls(method, data.schema, detector, len(data.table), cut.sensitivity, level, reference, names)
 
     def scan(self, data: Prepared, cut: CutOptions) -> Outcome:
         judgement = with_misfits(self.detector.judge(data.table), data)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from outcrop.arrays import Bools, Floats, Ints
+from outcrop.files.writer import defused
 from outcrop.findings.wording import counted, listed
 from outcrop.jobs.cleaning.plan import Blanks, Outliers, Plan
 from outcrop.jobs.cleaning.spelling import as_cells, placed, typed_as_cells
@@ -186,6 +187,16 @@ class Mender:
             column=pl.lit(name), old=old, new=pl.lit(new), why=whys
         )
         return lines.cast(LOG)
+
+
+def apostrophes(cells: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """Log lines for the cells that a CSV file cannot hold as they are. `rows` are places in the input."""
+    texts, lines = cells.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)), [LOG.to_frame()]
+    why = pl.lit("marked as text, or a spreadsheet would run it as a formula")
+    for old, new in zip(texts, defused(texts), strict=True):
+        pairs = pl.DataFrame({"row": rows, "old": old, "new": new}).filter(old != new)
+        lines.append(pairs.with_columns(column=pl.lit(old.name), why=why).select(LOG.names()))
+    return pl.concat(lines)
 
 
 def _each(why: str, rows: Ints) -> pl.Series:

@@ -43,10 +43,10 @@ class FuzzyCMeans(_DistanceMethod):
         return self._fit(table, task)[0]
 
     def scan(self, table: Table, task: Task) -> Judgement:
-        fitted, cloud = self._fit(table, task)
-        return fitted.judge_cloud(table, cloud)
+        fitted, cloud, found = self._fit(table, task)
+        return fitted.judge_cloud(table, cloud, found)
 
-    def _fit(self, table: Table, task: Task) -> tuple["FuzzyClusters", Cloud]:
+    def _fit(self, table: Table, task: Task) -> tuple["FuzzyClusters", Cloud, search.Nearest]:
         space = self.space(table)
         cloud = search.cloud_of(space, table)
         # Above this m, the centres of shapeless data all slide to its mean.
@@ -54,16 +54,14 @@ class FuzzyCMeans(_DistanceMethod):
         points = search.starting_centres(space, cloud, self.clusters, _STARTS, task.seed)
         points, iterations = self._iterate(cloud, _distinct(points), m)
 
-        labels, distances, _ = search.nearest(space, cloud, points)
-        points, sizes, order = search.largest_first(cloud, points, labels)
+        points, sizes, found = search.largest_first(space, cloud, points)
+        distances = found.distances
         is_small = (sizes <= max(small_limit(sizes), _SMALL_SHARE * sizes.mean())) & (not task.trusted)
         is_small[0] = False
         if is_small.any() or table.weights is not None:
-            distances = distances[
-                np.isin(labels, order[~is_small]) & (cloud.weights >= cloud.weights.max() / 10)
-            ]
+            distances = distances[~is_small[found.labels] & (cloud.weights >= cloud.weights.max() / 10)]
         cut = tail_cut(distances) if len(distances) else Cut(1.0, 0.25)
-        return FuzzyClusters(Centres(space, points, sizes, is_small, iterations), m, cut), cloud
+        return FuzzyClusters(Centres(space, points, sizes, is_small, iterations), m, cut), cloud, found
 
     def _iterate(self, cloud: Cloud, centres: Floats, m: float) -> tuple[Floats, int]:
         earlier, drift = centres.copy(), np.empty(len(centres))
@@ -101,11 +99,12 @@ class FuzzyClusters(Detector):
         return bool(self.centres.is_small.any())
 
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
-        return self.judge_cloud(table, search.cloud_of(self.centres.space, table))
+        cloud = search.cloud_of(self.centres.space, table)
+        return self.judge_cloud(table, cloud, search.nearest(self.centres.space, cloud, self.centres.points))
 
-    def judge_cloud(self, table: Table, cloud: Cloud) -> Judgement:
+    def judge_cloud(self, table: Table, cloud: Cloud, found: search.Nearest) -> Judgement:
         centres = self.centres
-        labels, distances, _ = search.nearest(centres.space, cloud, centres.points)
+        labels, distances, _ = found
         large, scores = labels, distances
         if centres.is_small.any():
             large, distances = centres.reference(cloud, labels, distances, centres.is_small)

@@ -54,26 +54,25 @@ class KMeans(_DistanceMethod):
     def scan(self, table: Table, task: Task) -> Judgement:
         if self.per_column:
             return super().scan(table, task)
-        fitted, cloud = self._fit(table, self.clusters, task)
-        return fitted.judge_cloud(table, cloud)
+        fitted, cloud, found = self._fit(table, self.clusters, task)
+        return fitted.judge_cloud(table, cloud, found)
 
-    def _fit(self, table: Table, count: int | None, task: Task) -> tuple["Clusters", Cloud]:
+    def _fit(self, table: Table, count: int | None, task: Task) -> tuple["Clusters", Cloud, search.Nearest]:
         space = self.space(table)
         cloud = search.cloud_of(space, table)
         points = search.starting_centres(space, cloud, count, self.starts, task.seed)
         points, iterations = search.refine(cloud, points, self.max_iter)
-        labels, distances, _ = search.nearest(space, cloud, points)
-        totals = np.bincount(labels, cloud.weights * distances, len(points))
-        points, sizes, order = search.largest_first(cloud, points, labels)
+        points, sizes, found = search.largest_first(space, cloud, points)
+        totals = np.bincount(found.labels, cloud.weights * found.distances)
 
         diagonal, is_classic = _diagonal(space, cloud), self.rule == "classic"
-        means = np.full(len(sizes), totals.sum() / sizes.sum()) if is_classic else totals[order] / sizes
+        means = np.full(len(sizes), totals.sum() / sizes.sum()) if is_classic else totals / sizes
         judges_clusters = not (is_classic or task.trusted)
         is_small = (sizes <= small_limit(sizes)) & judges_clusters
         is_small[0] = False
         kinship = _kinship(space, points, diagonal) if judges_clusters else None
         centres = Centres(space, points, sizes, is_small, iterations)
-        return Clusters(centres, diagonal, 1 - means / diagonal, kinship, self.p, is_classic), cloud
+        return Clusters(centres, diagonal, 1 - means / diagonal, kinship, self.p, is_classic), cloud, found
 
 
 def _filled(table: Table) -> Table:
@@ -90,7 +89,10 @@ def _diagonal(space: Space, cloud: Cloud) -> float:
 
 def _kinship(space: Space, points: Floats, diagonal: float) -> Floats:
     """Each centre's mean similarity to the others."""
-    totals = np.array([space.distances(points.T, point[:, None]).sum() for point in points])
+    blocks = np.array_split(points, points.size * len(points) // 2**20 + 1)
+    totals = np.concatenate(
+        [space.distances(block.T[:, :, None], points.T[:, None]).sum(axis=1) for block in blocks]
+    )
     return 1 - totals / max(len(points) - 1, 1) / diagonal
 
 
@@ -122,11 +124,12 @@ class Clusters(Detector):
         return self.kinship < (1 - self.p * digits(self.centres.sizes.sum())) * self.kinship.mean() - 1e-12
 
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
-        return self.judge_cloud(table, search.cloud_of(self.centres.space, table))
+        cloud = search.cloud_of(self.centres.space, table)
+        return self.judge_cloud(table, cloud, search.nearest(self.centres.space, cloud, self.centres.points))
 
-    def judge_cloud(self, table: Table, cloud: Cloud) -> Judgement:
+    def judge_cloud(self, table: Table, cloud: Cloud, found: search.Nearest) -> Judgement:
         centres, cut = self.centres, Cut(math.nextafter(self.p, math.inf), self.p / 4)
-        labels, distances, _ = search.nearest(centres.space, cloud, centres.points)
+        labels, distances, _ = found
         scores = 1 - (1 - distances / self.diagonal) / np.maximum(self.similarities, 1e-9)[labels]
         is_odd = centres.is_small | self.is_influential
         compared = labels

@@ -94,11 +94,15 @@ def refine(cloud: Cloud, centres: Floats, most_steps: int) -> tuple[Floats, int]
     return centres, most_steps
 
 
-def largest_first(cloud: Cloud, centres: Floats, labels: Ints) -> tuple[Floats, Floats, Ints]:
-    """The centres of the clusters that have rows, their weights, and their former labels."""
-    sizes = np.bincount(labels, cloud.weights, len(centres)).astype(float)
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    return centres[order], sizes[order], order
+def largest_first(space: Space, cloud: Cloud, centres: Floats) -> tuple[Floats, Floats, Nearest]:
+    """The centres of the clusters that have rows, the weight of each, and where the rows go."""
+    found = nearest(space, cloud, centres)
+    sizes = np.bincount(found.labels, cloud.weights, len(centres)).astype(float)
+    order = np.argsort(-sizes, kind="stable")
+    if not sizes.all() or ((found.distances == found.second).any() and (np.diff(order) < 0).any()):
+        # A row between two centres goes to the first, so the new order may move it.
+        return largest_first(space, cloud, centres[order[: np.count_nonzero(sizes)]])
+    return centres[order], sizes[order], found._replace(labels=np.argsort(order)[found.labels])
 
 
 def _sample(cloud: Cloud, size: int, rng: np.random.Generator) -> Cloud:
