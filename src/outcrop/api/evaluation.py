@@ -3,9 +3,11 @@
 from typing import Any
 
 from outcrop.api.result import Result
+from outcrop.api.series import SeriesResult
 from outcrop.errors import InputError
 from outcrop.files.memory import from_memory
-from outcrop.jobs.evaluation import Evaluation, evaluate_rows
+from outcrop.jobs.answers import truth_of
+from outcrop.jobs.evaluation import Evaluation, evaluate_events, evaluate_rows
 from outcrop.table.roles import USED
 
 
@@ -13,14 +15,17 @@ def evaluate(found: Result, truth: Any) -> Evaluation:
     """Compare a result with labels: 1 for an outlier, 0 for a normal row, blank for unknown.
 
     `truth` is a sequence with a label for each row, or the name of a column that the scan ignored.
+    For a series, the events found and the false alarms are counted too.
     """
     data, scores = found.outcome.data, found.outcome.judgement.scores
     if isinstance(truth, str):
-        labels = data.source.frame[data.source.column(truth)]
-        if data.schema.roles[labels.name] in USED:
-            raise InputError(
-                f'The scan saw the labels in "{labels.name}". Scan again, with that column in ignore.'
-            )
+        name = data.source.column(truth)
+        if data.schema.roles[name] in USED:
+            raise InputError(f'The scan saw the labels in "{name}". Scan again, with that column in ignore.')
+        labels = truth_of(data.source, name)
     else:
         labels = from_memory(truth).frame.to_series()
-    return evaluate_rows(scores, scores >= found.cut, labels)
+    evaluation = evaluate_rows(scores, scores >= found.cut, labels)
+    if isinstance(found, SeriesResult):
+        return evaluate_events(evaluation, found.merged.numbers, found.merged.series.groups, labels)
+    return evaluation

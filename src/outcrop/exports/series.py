@@ -2,6 +2,9 @@
 
 from typing import Any
 
-PUBLIC: list[Any] = []
+from outcrop.api.comparison import Comparison, compare
+from outcrop.api.series import SeriesResult, scan_series
+
+PUBLIC: list[Any] = [Comparison, SeriesResult, compare, scan_series]
 METHODS: list[Any] = []
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["outcrop.cli.series:series", "outcrop.cli.comparison:compare"]

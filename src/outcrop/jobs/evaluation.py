@@ -1,17 +1,15 @@
 """Judging a result against known labels."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Bools, Floats
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.errors import InputError
-from outcrop.table.column import as_text
-
-_LABELS = dict.fromkeys(["1", "true", "yes", "y", "outlier", "anomaly"], True) | dict.fromkeys(
-    ["0", "false", "no", "n", "normal", "inlier"], False
-)
+from outcrop.table.labels import read_labels
 
 
 @dataclass(frozen=True)
@@ -29,20 +27,27 @@ class Evaluation:
     roc_auc: float | None
     average_precision: float | None
 
-
-def read_labels(labels: pl.Series) -> pl.Series:
-    """True for an outlier, False for a normal row, and null where it is not known."""
-    texts = (
-        as_text(labels.fill_nan(None) if labels.dtype.is_float() else labels)
-        .str.strip_chars()
-        .str.to_lowercase()
-    )
-    known = texts.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
-    if len(strange := texts.filter(known.is_null() & (texts != ""))):
-        raise InputError(
-            f'Labels must be 1 for an outlier, 0 for a normal row, or blank, but one is "{strange[0]}".'
+    @property
+    def confusion(self) -> pl.DataFrame:
+        """The confusion matrix."""
+        return pl.DataFrame(
+            {
+                "label": ["outlier", "normal"],
+                "flagged": [self.true_positives, self.false_positives],
+                "not_flagged": [self.false_negatives, self.true_negatives],
+            }
         )
-    return known
+
+
+@dataclass(frozen=True)
+class SeriesEvaluation(Evaluation):
+    """The other figures still count points: finding one point of an event does not credit the rest."""
+
+    events_labelled: int
+    events_found: int
+    """Runs of labelled points that hold a flag."""
+    false_alarms: int
+    """Reported events that hold normal points and no outlier."""
 
 
 def evaluate_rows(scores: Floats, flags: Bools, labels: pl.Series) -> Evaluation:
@@ -54,18 +59,43 @@ def evaluate_rows(scores: Floats, flags: Bools, labels: pl.Series) -> Evaluation
     if not known.count():
         raise InputError("No row has a label.")
     is_known = known.is_not_null().to_numpy()
-    truth, scores, flags = known.drop_nulls().to_numpy(), scores[is_known], flags[is_known]
-    quiet, false_alarms, missed, found = np.bincount(2 * truth + flags, minlength=4).tolist()
+    truth, scores = known.drop_nulls().to_numpy(), scores[is_known]
     has_both = truth.any() and not truth.all()
     return Evaluation(
-        true_positives=found,
-        false_positives=false_alarms,
-        false_negatives=missed,
-        true_negatives=quiet,
-        accuracy=(found + quiet) / len(truth),
-        precision=found / max(found + false_alarms, 1),
-        recall=found / max(found + missed, 1),
-        f1=2 * found / max(2 * found + false_alarms + missed, 1),
+        **judge_flags(flags[is_known], truth),
         roc_auc=float(roc_auc_score(truth, scores)) if has_both else None,
         average_precision=float(average_precision_score(truth, scores)) if has_both else None,
+    )
+
+
+def judge_flags(flags: Bools, truth: Bools) -> dict[str, Any]:
+    """The confusion matrix, and the figures that follow from it. A share of nothing is 0."""
+    quiet, false_alarms, missed, found = np.bincount(2 * truth + flags, minlength=4).tolist()
+    return {
+        "true_positives": found,
+        "false_positives": false_alarms,
+        "false_negatives": missed,
+        "true_negatives": quiet,
+        "accuracy": (found + quiet) / len(truth),
+        "precision": found / max(found + false_alarms, 1),
+        "recall": found / max(found + missed, 1),
+        "f1": 2 * found / max(2 * found + false_alarms + missed, 1),
+    }
+
+
+def evaluate_events(
+    by_rows: Evaluation, events: Ints, groups: Sequence[Ints], labels: pl.Series
+) -> SeriesEvaluation:
+    """`events` has each row's event, or -1. `groups` has the rows of each series in order of time."""
+    known = read_labels(labels)
+    is_outlier, is_normal = known.fill_null(False).to_numpy(), (~known).fill_null(False).to_numpy()
+    labelled = found = 0
+    for rows in groups:
+        marks = is_outlier[rows]
+        runs = np.cumsum(np.diff(marks, prepend=False) & marks)
+        labelled += int(runs.max(initial=0))
+        found += len(np.unique(runs[marks & (events[rows] >= 0)]))
+    false_alarms = np.setdiff1d(events[is_normal & (events >= 0)], events[is_outlier])
+    return SeriesEvaluation(
+        **asdict(by_rows), events_labelled=labelled, events_found=found, false_alarms=len(false_alarms)
     )

@@ -1,0 +1,77 @@
+"""The command for time series."""
+
+import sys
+
+from outcrop.api.series import scan_series
+from outcrop.cli import options
+from outcrop.cli.results import deliver
+from outcrop.cli.terminal import working
+from outcrop.errors import InputError
+from outcrop.files.reader import open_source
+
+
+def series(
+    file: options.File = "-",
+    /,
+    *,
+    value: list[str] | None = None,
+    time: str | None = None,
+    by: list[str] | None = None,
+    representation: str | None = None,
+    window: int | None = None,
+    truth: str | None = None,
+    output: options.OutputGroup = options.NO_OUTPUT,
+    cut: options.CutGroup = options.NO_CUT,
+    columns: options.ColumnsGroup = options.NO_COLUMNS,
+    method: options.MethodGroup = options.NO_METHOD,
+    reading: options.ReadingGroup = options.NO_READING,
+) -> int:
+    """Find the odd stretches of time series, and say why each is odd.
+
+    Examples:
+
+    ```
+    outcrop series requests.csv
+    outcrop series metrics.parquet --by host --value cpu,memory --out checked.csv
+    outcrop series ecg.csv --method discords --window 100
+    ```
+
+    Parameters
+    ----------
+    file
+        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
+    value
+        The columns to scan. By default, every column of numbers.
+    time
+        The column of times. By default it is found.
+    by
+        The columns that name each series, in a table that holds many.
+    representation
+        What a table method is given: residuals, windows, values, or case1 to case5 of the fuzzy study.
+    window
+        The points in a window, for --method discords and for --representation windows.
+    truth
+        A column of labels, 1 or 0, to judge the result against. The scan does not see it.
+    """
+    output.check(file)
+    if file == "-" and sys.stdin.isatty():
+        raise InputError("Name a file to scan.")
+    is_discords = (method.method or "").lower() == "discords"
+    if is_discords and method.set:
+        raise InputError("discords has no settings for --set. Give its window with --window.")
+    with working():
+        source = open_source(file, reading)
+        found = scan_series(
+            source,
+            value=options.column_names(value, source) or None,
+            time=time,
+            by=options.column_names(by, source) or None,
+            method="discords" if is_discords else method.chosen(),
+            representation=representation,
+            window=window,
+            reading=reading,
+            seed=method.seed,
+            **columns.arguments(source, truth),
+            **options.without_fdr(cut),
+        )
+    return deliver(found, output, truth)

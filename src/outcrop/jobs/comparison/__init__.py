@@ -1,0 +1,1 @@
+"""Judging methods against labelled files."""

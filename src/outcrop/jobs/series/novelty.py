@@ -1,0 +1,156 @@
+"""How unlike the rest of its series the stretch around each point is, at several widths."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from outcrop.arrays import Bools, Floats, Ints
+from outcrop.jobs.series.baseline import Baseline
+from outcrop.kernels.robust import clipped, excess, median, quantile, spread
+from outcrop.kernels.sliding import running_mean
+from outcrop.kernels.threads import each
+from outcrop.kernels.windows import PARTS, Windows, nearest_distances, scattered, sketches
+
+_STRETCH = 32_768  # windows are matched within this many points, which keeps the work linear
+_NEGLIGIBLE = 0.01  # a distance, as a share of the series' spread
+
+
+class View(NamedTuple):
+    """One way to compare windows."""
+
+    signal: Literal["values", "tamed", "roughness"]
+    """Tamed values have their spikes flattened, so that what lasts is seen. Roughness is on a log scale."""
+    width: int
+    match: Literal["level", "shape", "scaled shape"]
+    weight: float
+    known: int
+    """How many windows are drawn to compare with."""
+    forgives_twins: bool = False
+    """Whether the oddest windows are also compared with each other, so that what recurs is not odd."""
+
+
+class Novelty(NamedTuple):
+    scores: Floats
+    """For each point. About 1 where the oddest tenth of an ordinary series begins."""
+    widths: np.ndarray
+    """For each point, the width of the windows that added most to its score."""
+
+
+def _views(count: int) -> list[View]:
+    """The shorter the series, the more its narrow windows count."""
+    shortness, twentieth = _shortness(count), max(min(count, _STRETCH) // (20 * PARTS), 1) * PARTS
+    views = [
+        View("tamed", 2, "level", 0.06 * shortness**3, min(count // 4, 1_024), forgives_twins=True),
+        View("values", 4, "level", 0.07 * shortness, 1_536, forgives_twins=True),
+        View("values", 16, "shape", 0.04, min(count // 2, 2_048)),
+        View("values", 64, "shape", 0.1, 4_096),
+        View("values", 64, "scaled shape", 0.12, 3_072, forgives_twins=True),
+        View("values", 128, "level", 0.16, 3_072, forgives_twins=True),
+        View("roughness", 128, "level", 0.08, 2_048),
+        View("tamed", twentieth, "level", 0.21 * shortness, 512),
+        View("roughness", twentieth, "level", 0.12, 512),
+    ]
+    return [view for view in views if count >= max(4 * view.width, 48)]
+
+
+def _shortness(count: int) -> float:
+    return (5_000 / min(max(count, 300), _STRETCH)) ** 0.25
+
+
+def find_novelty(baseline: Baseline, resolution: float, excused: Bools) -> Novelty:
+    """The points in `excused` are taken at their expected values, so that they shade no neighbour."""
+    timeline, residuals = baseline.timeline, np.where(excused, 0, baseline.residuals)
+    grid = baseline.grid - median(baseline.grid) - timeline.on_grid(baseline.residuals - residuals, 0.0)
+    unit = spread(grid) or 1.0
+    sizes = np.abs(residuals)
+    bulk, tail = quantile(sizes, 0.8), quantile(sizes, 0.98)
+    usual = tail + 1.5 * (tail - bulk) or float(sizes.mean()) or 1.0
+    bends = np.abs(min(_bends(timeline.bridged(residuals)), _bends(grid), key=spread))
+    signals = {
+        "values": clipped(grid / unit, 1e9),
+        "tamed": clipped(
+            (grid + timeline.bridged(usual * np.tanh(residuals / usual) - residuals)) / unit, 1e9
+        ),
+        "roughness": np.log(running_mean(bends, 2) + 0.1 * bends.mean() + 1e-3 * unit + resolution / 2),
+    }
+    gaps = None if timeline.counts.all() else _gap_lengths(timeline.counts)
+
+    def look(view: View) -> Floats:
+        grain = 0 if view.signal == "roughness" else resolution / unit
+        oddness = _oddness(signals[view.signal], view, gaps, grain)
+        return (view.weight * oddness * np.sqrt(oddness))[timeline.slots]
+
+    floor = 1e-3 * unit + resolution
+    stands_out = np.where(sizes > usual, np.minimum(sizes, 2 * usual), 0) + excess(sizes, floor) * usual / 10
+    weight, views = 0.04 * _shortness(len(grid)) ** 3, _views(len(grid))
+    total = weight * excess(stands_out, floor) ** 1.5
+    largest, widths = total.copy(), np.ones(len(total), np.int16)
+    for view, part in zip(views, each(look, views, "Comparing windows"), strict=True):
+        widths[part > largest] = view.width
+        np.maximum(largest, part, out=largest)
+        total += part
+    # A mean of the power 1.5 lets one clear view speak for the rest.
+    return Novelty(np.cbrt(total / (weight + sum(view.weight for view in views))) ** 2, widths)
+
+
+def _bends(grid: Floats) -> Floats:
+    """How far each point is from the mean of its neighbours."""
+    bends = np.zeros(len(grid))
+    bends[1:-1] = grid[1:-1] - (grid[2:] + grid[:-2]) / 2
+    return bends
+
+
+def _gap_lengths(counts: Ints) -> Ints:
+    """For each empty slot, the length of its gap."""
+    last_filled = np.cumsum(counts > 0)
+    return (np.bincount(last_filled)[last_filled] - 1) * (counts == 0)
+
+
+def _oddness(signal: Floats, view: View, gaps: Ints | None, grain: float) -> Floats:
+    """The mean distance of the windows over each slot from their matches, against what is usual."""
+    width, part = view.width, max(view.width // PARTS, 1)
+    means = running_mean(signal, part // 2)[part // 2 :] if part > 1 else signal
+    last = len(signal) - width
+    starts = np.minimum(np.arange(0, last + part, part), last)
+    if gaps is None:
+        distances = _distances(means, starts, view)
+    else:
+        missing = np.concatenate([[0], np.cumsum(gaps > max(2, part))])
+        is_whole = missing[starts + width] == missing[starts]
+        if is_whole.sum() * part < max(3 * width, len(signal) / 4):
+            return np.zeros(len(signal))
+        found = _distances(means, starts[is_whole], view)
+        distances = np.full(len(starts), median(found))
+        distances[is_whole] = found
+    # The points just after a sharp fault are wrong more often than those just before it.
+    at_slots = np.interp(
+        np.arange(len(signal)), starts + (width - 1) * (0.7 if width <= 4 else 0.5), distances
+    )
+    # Among small counts, a difference of one is chance, however seldom it is seen.
+    chance = 0.3 * (grain > 0.5) if view.match == "scaled shape" else 0.7 * grain / math.sqrt(part)
+    return excess(at_slots if width == 4 else running_mean(at_slots, width // 2), _NEGLIGIBLE + chance)
+
+
+def _distances(means: Floats, starts: Ints, view: View) -> Floats:
+    """From each window to its nearest match, of those that are not close to it in time."""
+    part = max(view.width // PARTS, 1)
+    covered = len(starts) * part
+    if covered > _STRETCH + part:
+        stretches = np.array_split(starts, math.ceil(covered / _STRETCH))
+        return np.concatenate([_distances(means, stretch, view) for stretch in stretches])
+    offsets = np.arange(PARTS) * part % view.width
+    windows = Windows(means, offsets, view.match != "level", 0.0)
+    if view.match == "scaled shape":
+        spreads = np.sqrt(np.square(sketches(windows, starts), dtype=np.float64).sum(axis=0) / PARTS)
+        windows = windows._replace(faint=0.3 * median(spreads) + 1e-3)
+    apart = max(view.width, min(covered // 20, 256))
+    known = scattered(starts, part, min(view.known, covered))
+    distances = nearest_distances(windows, starts, known, apart)
+    if view.forgives_twins and view.known < covered:
+        count = min(len(starts) // 8, 512) + 1
+        oddest = starts[np.argpartition(distances, -count)[-count:]]
+        shifted = oddest[:, None] + np.arange(-(part // 2), (part + 1) // 2, max(part // 4, 1))
+        known = np.sort(np.minimum(np.maximum(shifted, 0), starts[-1]), axis=None)
+        distances = np.minimum(distances, nearest_distances(windows, starts, known, apart))
+    return np.where(distances < np.inf, distances, 0)

@@ -1,0 +1,82 @@
+"""Each window's distance to the nearest of some others, with every window cut down to eight numbers."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from outcrop.arrays import Floats, Ints, Singles
+from outcrop.kernels.compiled import kernel
+
+PARTS = 8
+
+
+class Windows(NamedTuple):
+    """A window is `means` at its start plus each of `offsets`."""
+
+    means: Floats
+    offsets: Ints
+    is_centred: bool
+    """Whether its own mean is taken off."""
+    faint: float
+    """If above 0, it is divided by its spread plus this."""
+
+
+@kernel
+def scattered(starts: Ints, stride: int, count: int) -> Ints:
+    """`count` starts, one from each equal share of `starts` and what lies between them.
+
+    They fall anywhere, so that one of them lines up with a recurring shape. They are always the same.
+    """
+    found, state = np.empty(count, np.int64), 1
+    for i in range(count):
+        state = state * 48_271 % 2_147_483_647
+        place = int((i + state / 2_147_483_647) * (len(starts) * stride) / count)
+        found[i] = min(starts[place // stride] + place % stride, starts[-1])
+    return found
+
+
+@kernel
+def sketches(windows: Windows, starts: Ints) -> Singles:
+    """A column for each window."""
+    means, offsets, is_centred, faint = windows
+    found = np.empty((PARTS, len(starts)), np.float32)
+    for i in range(len(starts)):
+        level = squares = 0.0
+        for part in range(PARTS if is_centred else 0):
+            level += means[starts[i] + offsets[part]] / PARTS
+        for part in range(PARTS if faint else 0):
+            squares += (means[starts[i] + offsets[part]] - level) ** 2
+        scale = 1 / (math.sqrt(squares / PARTS) + faint) if faint else 1.0
+        for part in range(PARTS):
+            found[part, i] = (means[starts[i] + offsets[part]] - level) * scale
+    return found
+
+
+@kernel
+def nearest_distances(windows: Windows, starts: Ints, known_starts: Ints, apart: int) -> Floats:
+    """From each window to the nearest known one that starts at least `apart` away. Starts are sorted."""
+    count, sought, known = len(known_starts), sketches(windows, starts), sketches(windows, known_starts)
+    squares, distances = np.empty(count + 1, np.float32), np.empty(len(starts))
+    bits = squares.view(np.int32)
+    low = high = 0
+    for i in range(len(starts)):
+        a, b, c, d = sought[0, i], sought[1, i], sought[2, i], sought[3, i]
+        e, f, g, h = sought[4, i], sought[5, i], sought[6, i], sought[7, i]
+        for k in range(count):
+            front = (known[0, k] - a) ** 2 + (known[1, k] - b) ** 2 + (known[2, k] - c) ** 2
+            middle = (known[3, k] - d) ** 2 + (known[4, k] - e) ** 2 + (known[5, k] - f) ** 2
+            squares[k] = front + middle + ((known[6, k] - g) ** 2 + (known[7, k] - h) ** 2)
+        while low < count and known_starts[low] <= starts[i] - apart:
+            low += 1
+        while high < count and known_starts[high] < starts[i] + apart:
+            high += 1
+        for k in range(low, high):
+            squares[k] = math.inf
+        # Positive floats order as their bits do, and a minimum of integers can use vector instructions.
+        least = np.int32(0x7F800000)
+        for k in range(count):
+            least = min(least, bits[k])
+        bits[count] = least
+        distances[i] = math.sqrt(squares[count])
+    return distances
