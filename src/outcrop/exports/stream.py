@@ -2,6 +2,8 @@
 
 from typing import Any
 
-PUBLIC: list[Any] = []
+from outcrop.api.stream import Stream
+
+PUBLIC: list[Any] = [Stream]
 METHODS: list[Any] = []
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["outcrop.cli.stream:stream"]

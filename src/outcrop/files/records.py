@@ -1,0 +1,265 @@
+"""A stream's lines as rows of text. The first fix the layout; a later one that breaks it is left out."""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Ints
+from outcrop.errors import InputError
+from outcrop.files import delimited, limits
+from outcrop.files.feed import UNREADABLE
+from outcrop.files.layout import find_table
+from outcrop.files.options import Reading
+from outcrop.files.reader import _flat
+from outcrop.files.store import stored
+
+_MOST_LINES = 100  # of one quoted cell
+
+
+class Records(NamedTuple):
+    frame: pl.DataFrame
+    starts: Ints
+    """The position among the lines at which each row starts."""
+    problems: dict[int, str]
+    """By position, why a line was left out."""
+    used: int
+    """The lines after so many open a quote that has yet to close."""
+
+
+@stored("stream.json_lines")
+@dataclass(frozen=True)
+class JsonLines:
+    names: tuple[str, ...]
+    is_flat: bool
+
+    @classmethod
+    def find(cls, head: list[str]) -> Self:
+        records = []
+        for line in head:
+            with suppress(InputError):
+                records.append(json_object(line))
+        names = tuple(dict.fromkeys(name for record in records for name in _flat(record)))
+        if not names:
+            raise InputError("None of the first lines is a JSON object. A stream needs one object a line.")
+        limits.check_width(len(names))
+        return cls(names, not any(isinstance(cell, dict) for record in records for cell in record.values()))
+
+    def parse(self, lines: list[str], has_ended: bool) -> Records:
+        texts, problems = _readable(lines)
+        if self.is_flat:
+            with suppress(InputError):
+                return Records(self._frame(list(texts.values())), _starts(texts), problems, len(lines))
+        for position, text in list(texts.items()):
+            try:
+                record = json_object(text)
+                cells = _flat(record) | record
+                texts[position] = json.dumps({name: cells.get(name) for name in self.names})
+            except (InputError, RecursionError) as error:
+                problems[position] = str(error)
+                del texts[position]
+        return Records(_together(self._frame, texts, problems), _starts(texts), problems, len(lines))
+
+    def _frame(self, texts: list[str]) -> pl.DataFrame:
+        schema = pl.Schema(dict.fromkeys(self.names, pl.String))
+        try:
+            return pl.read_ndjson("\n".join(texts).encode(), schema=schema) if texts else schema.to_frame()
+        except pl.exceptions.PolarsError as error:
+            raise InputError("it is not valid JSON") from error
+
+
+def json_object(line: str) -> dict[str, Any]:
+    """Numbers that JSON cannot write back, such as NaN, are kept as text."""
+    try:
+        record = _DECODER.decode(line)
+    except (ValueError, RecursionError) as error:
+        raise InputError("it is not valid JSON") from error
+    if not isinstance(record, dict):
+        raise InputError("it is not a JSON object")
+    return record
+
+
+_DECODER = json.JSONDecoder(
+    parse_constant=str, parse_float=lambda text: value if math.isfinite(value := float(text)) else text
+)
+
+
+@stored("stream.delimited")
+@dataclass(frozen=True)
+class Delimited:
+    separator: str
+    names: tuple[str, ...]
+    positions: tuple[int, ...]
+    """Of the named cells in a line."""
+    fewest: int
+    width: int
+    """With `fewest`, how many cells a line may have. They differ where trailing blanks are left off."""
+    header: str
+    """As it was written, so that it is known when it comes again."""
+
+    @classmethod
+    def find(cls, head: list[str], reading: Reading) -> tuple[Self, int, list[str]]:
+        """The layout, the count of lines above the data, and notes."""
+        hinted = int(head[0].lstrip('"').startswith("sep="))
+        head = [line * (UNREADABLE not in line) for line in head]
+        try:
+            grid, separator = delimited.split("\n".join(head), reading.separator)
+        except InputError:
+            closed = [line * (line.count('"') % 2 == 0) for line in head]
+            grid, separator = delimited.split("\n".join(closed), reading.separator)
+        table = find_table(grid, reading.header_row)
+        assert table.labels is not None
+        start, names = table.labels[0] - 1, table.frame.columns
+        notes = [note for note in table.notes if "the header" in note or "No header" in note]
+        positions = list(range(grid.cells.width))
+        if len(names) < len(positions):
+            below = grid.cells.slice(max(start - 1, 0))
+            positions = [i for i in positions if below.to_series(i).str.contains(r"\S").any()]
+        widths = [grid.cells.width]
+        if grid.widths is not None:
+            ragged = [misfit.row for misfit in table.misfits]
+            widths = np.delete(grid.widths.gather(table.labels - 1).to_numpy(), ragged).tolist()
+        kept = {i: name for i, name in zip(positions, names, strict=False) if i < max(widths)}
+        above = [line for line in head[: start + hinted] if all(name in line for name in names[:2])]
+        layout = cls(
+            separator, tuple(kept.values()), tuple(kept), min(widths), max(widths), "".join(above[-1:])
+        )
+        return layout, start + hinted, notes
+
+    def under(self, line: str) -> Self:
+        """The layout of the lines that follow, if this one names the same columns in another order."""
+        with suppress(InputError):
+            cells = [" ".join((cell or "").split()) for cell in self._cells([line]).row(0)[1:]]
+            if line != self.header and set(self.names) <= set(cells):
+                positions = tuple(cells.index(name) for name in self.names)
+                return replace(self, positions=positions, fewest=len(cells), width=len(cells), header=line)
+        return self
+
+    def parse(self, lines: list[str], has_ended: bool) -> Records:
+        texts, problems = _readable(lines)
+        used = self._join_quoted(lines, texts, problems, has_ended)
+        texts = {
+            i: text
+            for i, text in texts.items()
+            if i < used and text != self.header and text.strip(self._gaps)
+        }
+        problems = {i: problem for i, problem in problems.items() if i < used}
+        cells, starts = _together(self._cells, texts, problems), _starts(texts)
+        counts, (_, *columns) = cells.to_series(0).to_numpy(), cells.get_columns()
+        is_ragged = counts < self.fewest
+        for extra in columns[self.width :]:
+            is_ragged |= extra.is_not_null().to_numpy()
+        for start, count in zip(starts[is_ragged].tolist(), counts[is_ragged], strict=True):
+            problems[start] = (
+                f"it has {count} of {self.width} cells"
+                if count < self.width
+                else f"it has {count} cells, not {self.width}"
+            )
+        columns += [pl.Series([None] * len(counts), dtype=pl.String)] * (self.width - len(columns))
+        frame = pl.DataFrame(
+            [columns[i].alias(name) for i, name in zip(self.positions, self.names, strict=True)]
+        )
+        return Records(
+            frame.filter(~is_ragged) if is_ragged.any() else frame, starts[~is_ragged], problems, used
+        )
+
+    @property
+    def _gaps(self) -> str:
+        return self.separator + " \t"
+
+    def _cells(self, texts: list[str]) -> pl.DataFrame:
+        """Each record's count of cells, and then the cells."""
+        if not texts:
+            return pl.DataFrame(schema={"count": pl.Int64})
+        grid, _ = delimited.split("\n".join(texts), self.separator)
+        if grid.cells.height != len(texts):
+            raise InputError("it is not a row of cells")
+        counts = np.full(len(texts), grid.cells.width) if grid.widths is None else grid.widths
+        return pl.DataFrame(
+            [pl.Series("count", counts), *(each.alias(str(i)) for i, each in enumerate(grid.cells))]
+        )
+
+    def _join_quoted(
+        self, lines: list[str], texts: dict[int, str], problems: dict[int, str], has_ended: bool
+    ) -> int:
+        """Join the lines of a quoted cell, and give how many lines are settled.
+
+        A stray quote must not swallow the rows below it, so a line that is a whole row ends the search.
+        """
+        quoted = [i for i, text in texts.items() if '"' in text]
+        for first in (
+            np.compress(~self._are_closed([texts[i] for i in quoted]), quoted).tolist() if quoted else []
+        ):
+            if first not in texts:
+                continue
+            text, problems[first] = texts.pop(first), "it opens a quote that is not closed"
+            for last in range(first + 1, first + _MOST_LINES):
+                if last == len(lines):
+                    if has_ended:
+                        break
+                    return int(first)
+                if lines[last].count(self.separator) >= self.width - 1 and self._are_closed([lines[last]])[0]:
+                    break
+                text += "\n" + lines[last]
+                if '"' in lines[last] and self._are_closed([text])[0]:
+                    del problems[first]
+                    for inside in range(first + 1, last + 1):
+                        texts.pop(inside, None)
+                    texts[first] = text
+                    break
+        return len(lines)
+
+    def _are_closed(self, texts: list[str]) -> np.ndarray:
+        mark = f"\\x{ord(self.separator):02x}"
+        cell = f' *(?:"(?:[^"]|"")*"(?:[^"{mark}][^{mark}]*)?|[^" {mark}][^{mark}]*)?'
+        return pl.Series(texts, dtype=pl.String).str.contains(f"^{cell}(?:{mark}{cell})*$").to_numpy()
+
+
+Layout = JsonLines | Delimited
+
+
+def find_layout(head: list[str], reading: Reading) -> tuple[Layout, int, list[str]]:
+    """The layout of a stream's first lines, the count of lines above the data, and notes."""
+    filled = [line for line in head if line.strip()]
+    if not filled:
+        raise InputError("The stream is empty.")
+    if (
+        sum(line.lstrip("[ \t").startswith("{") for line in filled) > len(filled) / 2
+        or filled[0].strip() == "["
+    ):
+        return JsonLines.find(filled), 0, []
+    return Delimited.find(head, reading)
+
+
+def _readable(lines: list[str]) -> tuple[dict[int, str], dict[int, str]]:
+    """By position, the lines that hold something, and the problem with each that is not text."""
+    texts = {i: line for i, line in enumerate(lines) if line and not line.isspace()}
+    problem = "it is too long, or is not text in the encoding of the first lines (see --encoding)"
+    problems = {i: problem for i, text in texts.items() if UNREADABLE in text}
+    for position in problems:
+        del texts[position]
+    return texts, problems
+
+
+def _together(
+    parse: Callable[[list[str]], pl.DataFrame], texts: dict[int, str], problems: dict[int, str]
+) -> pl.DataFrame:
+    """Parse all the texts, less those that fail alone, which move to `problems`."""
+    with suppress(InputError):
+        return parse([texts[i] for i in sorted(texts)])
+    for position, text in list(texts.items()):
+        try:
+            parse([text])
+        except InputError:
+            problems[position] = "it cannot be read"
+            del texts[position]
+    return parse([texts[i] for i in sorted(texts)])
+
+
+def _starts(texts: dict[int, str]) -> Ints:
+    return np.array(sorted(texts), np.int64)

@@ -1,0 +1,1 @@
+"""Rows as they arrive: each is scored, clustered and then learnt."""

@@ -1,0 +1,175 @@
+"""Clustering an uncertain stream (Ye Fulan): micro-clusters, a window, and a buffer of suspects."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from outcrop.arrays import Bools, Floats, Ints, Singles
+from outcrop.files.store import stored
+from outcrop.jobs.stream.placement import Placement, sorted_columns
+from outcrop.kernels import entropy, microclusters
+from outcrop.kernels.microclusters import COUNT, FILLED, SECOND_TRY, SETTLED, VERDICT_FIELDS, Held, Micro
+
+stored("stream.micro_clusters")(Micro)
+stored("stream.held_rows")(Held)
+
+WINDOW, BUFFER = 200, 100
+_MICRO_CLUSTERS, _KEPT = 160, 128  # the rest is room for those that one window founds
+_SAMPLE, _SAMPLED = 256, 4  # rows that set the scales and the reach, and how many of them a window replaces
+_SMALLEST = 0.015  # a cluster's least share of the weight
+
+
+@stored("stream.clusterer")
+@dataclass
+class Clusterer:
+    micro: Micro
+    window: Held
+    suspects: Held
+    sample: Floats
+    placement: Placement
+    reach: float
+    fading: float
+    """What a weight is multiplied by in each window."""
+    seed: int
+    arrived: int = 0
+    """Rows since the window was last closed."""
+    windows: int = 0
+    stale: int = 0
+    """Rows of the sample that were replaced since the reach was set."""
+    weight: float = 0.0
+    rows: float = 0.0
+    """With `weight`, all that has arrived, faded."""
+
+    @classmethod
+    def start(cls, warm_up: Floats, weights: Floats, is_category: Bools, half_life: int, seed: int) -> Self:
+        width, most = warm_up.shape[1], _MICRO_CLUSTERS
+        micro = Micro(
+            np.zeros((most, width)),
+            np.zeros((width, most), np.float32),
+            np.zeros((most, width), np.float32),
+            np.zeros(most),
+            np.zeros((most, most), np.float32),
+            np.full(most, -1),
+            np.zeros(4, np.int64),
+        )
+        sample = (warm_up[weights > 0] if weights.any() else warm_up)[-_SAMPLE:].copy()
+        window, suspects = _seats(WINDOW + BUFFER, width), _seats(BUFFER, width)
+        fading = 0.5 ** (WINDOW / half_life)
+        return cls(micro, window, suspects, sample, *_survey(sample, is_category), fading, seed)
+
+    def update(self, values: Floats, weights: Floats, numbers: Ints) -> tuple[Ints, list[Floats]]:
+        """Each row's cluster as it arrives, or -1, and the verdicts that the rows brought about."""
+        labels, verdicts, start = np.empty(len(values), np.int64), list[Floats](), 0
+        while start < len(values):
+            part = slice(start, min(start + WINDOW - self.arrived, len(values)))
+            verdicts += self._absorb(values[part], weights[part], numbers[part], labels[part])
+            self.arrived += part.stop - start
+            if self.arrived == WINDOW:
+                self._close_window()
+            start = part.stop
+        return labels, verdicts
+
+    def flush(self, now: int) -> list[Floats]:
+        none = np.zeros(0, np.int64)
+        verdicts = self._absorb(self.sample[:0], np.zeros(0), none, none, now)
+        self._close_window()
+        return verdicts
+
+    def current(self) -> Self:
+        """With the rows of the open window counted in. Asking must not change what follows, hence a copy."""
+        if not self.micro.tallies[FILLED]:
+            return self
+        copy = deepcopy(self)
+        copy._close_window()
+        return copy
+
+    def assign(self, values: Floats) -> Ints:
+        places = self.placement.place(values)
+        return microclusters.nearest_within(self.micro, self.placement.caps, SECOND_TRY * self.reach, places)
+
+    def _absorb(
+        self, values: Floats, weights: Floats, numbers: Ints, labels: Ints, end: int = -1
+    ) -> list[Floats]:
+        settled = np.zeros((len(values) + BUFFER, VERDICT_FIELDS))
+        state = self.micro, self.window, self.suspects, self.placement.caps, self.reach
+        microclusters.absorb(
+            *state, values, self.placement.place(values), weights, numbers, end, labels, settled
+        )
+        count = self.micro.tallies[SETTLED]
+        return [settled[:count].copy()] if count else []
+
+    def _close_window(self) -> None:
+        micro, caps, filled = self.micro, self.placement.caps, self.micro.tallies[FILLED]
+        fading = self.fading ** (self.arrived / WINDOW)
+        self.weight = self.weight * fading + float(self.window.weights[:filled].sum())
+        self.rows = self.rows * fading + int(filled)
+        self._resample()
+        microclusters.shape(micro, self.window, self._screen(caps), caps, fading)
+        if self.stale >= len(self.sample) // 8:
+            self.placement, self.reach = _survey(self.sample, self.placement.is_category)
+            self.suspects.places[:] = self.placement.place(self.suspects.values).T
+            self.stale = 0
+        count = micro.tallies[COUNT]
+        micro.places[:, :count] = self.placement.place(micro.centres[:count]).T
+        unit = self.weight / max(self.rows, 1)
+        lightest = max(_SMALLEST * self.weight, 2 * microclusters.FOUNDERS * unit)
+        pairs, strengths = microclusters.links(micro, caps, self.reach, unit, _KEPT)
+        microclusters.regroup(micro, pairs, strengths, np.argsort(-strengths), lightest)
+        self.arrived, self.windows = 0, self.windows + 1
+
+    def _screen(self, caps: Singles) -> Bools:
+        """The window's global outliers and, where a micro-cluster has one, its next most deviant row."""
+        window, narrowest = self.window, self.reach / 2
+        groups = microclusters.suspicious_groups(self.micro, window, caps, narrowest)
+        is_outlier = np.zeros(len(groups), bool)
+        if len(rows := np.flatnonzero(groups >= 0)) >= entropy.FEWEST_MEMBERS:
+            groups, places = groups[rows], window.places[:, rows]
+            places = np.where(np.isnan(places), np.nan_to_num(self.micro.places[:, groups]), places)
+            found = entropy.screen(
+                places.astype(float), caps.astype(float), window.weights[rows], groups, narrowest=narrowest
+            )
+            is_outlier[rows] = is_global = found.rises > 0
+            for group in set(groups[is_global].tolist()):
+                is_outlier[rows[np.where((groups == group) & ~is_global, found.deviations, -1).argmax()]] = (
+                    True
+                )
+        return is_outlier
+
+    def _resample(self) -> None:
+        """Rows that sit on their centre are passed over, or a flood of them would shrink the reach."""
+        window, filled = self.window, self.micro.tallies[FILLED]
+        rng = np.random.default_rng([self.seed, self.windows])
+        waiting = np.flatnonzero(self.suspects.tags >= 0)
+        lost = max(self.arrived - filled, 0)
+        count = _SAMPLED + lost // 4
+        picks = rng.integers(filled + lost or 1, size=count)
+        members = picks[picks < filled]
+        gaps = window.places[:, members] - self.micro.places[:, window.tags[members]]
+        members = members[
+            (np.nansum(gaps**2, axis=0) > (0.3 * self.reach) ** 2) & (window.weights[members] > 0)
+        ]
+        others = rng.permutation(waiting)[: np.count_nonzero(picks >= filled)]
+        rows = np.concatenate([window.values[members], self.suspects.values[others]])
+        if len(self.sample) < _SAMPLE:
+            self.sample = np.concatenate([self.sample, rows])[:_SAMPLE]
+        else:
+            self.sample[rng.integers(_SAMPLE, size=len(rows))] = rows
+        self.stale += len(rows)
+
+
+def _seats(count: int, width: int) -> Held:
+    return Held(
+        np.zeros((count, width)), np.zeros((width, count), np.float32), np.zeros(count), np.full(count, -1)
+    )
+
+
+def _survey(sample: Floats, is_category: Bools) -> tuple[Placement, float]:
+    """The scales, and a reach within which most rows have a few others of the sample."""
+    placement = Placement.for_clusters(sorted_columns(sample), is_category)
+    places = np.ascontiguousarray(placement.place(sample).T)
+    distances = np.sort(microclusters.neighbour_distances(places, placement.caps, 4))
+    return placement, max(
+        float(distances[3 * len(distances) // 4]), min(0.07 * len(places), 0.35 * len(places) ** 0.5)
+    )

@@ -1,0 +1,188 @@
+"""The columns as the warm-up rows typed them. From then on each cell is read alone, whatever its batch."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Bools, Floats
+from outcrop.errors import InputError
+from outcrop.files import blanks, dates, numbers
+from outcrop.files.source import Misfit, Source
+from outcrop.files.store import stored
+from outcrop.jobs.stream.batch import Batch
+from outcrop.jobs.stream.levels import BLANK, Levels
+from outcrop.jobs.stream.settings import Settings
+from outcrop.table.column import Column, as_text, encode_column, learn_column
+from outcrop.table.encoded import typed_source
+from outcrop.table.roles import USED, Role, chosen_roles
+
+Key = tuple[str | None, ...]
+
+_LARGEST = 1e100
+_CLOCK_NAME = re.compile(r"(?i)(^|[\W_])(t|ts|time|timestamp|epoch|seq|sequence|offset|step|tick)($|[\W_])")
+
+
+class Encoded(NamedTuple):
+    values: Floats
+    """A line for each row."""
+    misfits: list[Misfit]
+
+
+@stored("stream.spelling")
+class Spelling(NamedTuple):
+    """How a column's numbers or dates are written."""
+
+    decimal: str
+    unit: str | None
+    day_first: bool
+
+
+@stored("stream.encoder")
+@dataclass
+class Encoder:
+    roles: Mapping[str, Role]
+    columns: tuple[Column, ...]
+    spellings: tuple[Spelling, ...]
+    by: tuple[str, ...]
+    levels: Levels
+
+    @classmethod
+    def learn(cls, warm_up: Source, settings: Settings) -> tuple[Self, list[str]]:
+        """The encoder, and notes on what it set aside."""
+        by = tuple(warm_up.column(name) for name in settings.by)
+        aside = [*settings.ignore, *by, *filter(None, [settings.probability])]
+        typed, roles = typed_source(warm_up, settings.reading, aside, settings.types)
+        chosen, notes = chosen_roles(warm_up, aside, settings.types), list(typed.notes)
+        for name in [name for name in roles if name not in chosen]:
+            roles[name], why = _stream_role(typed.frame[name], roles[name], len(roles) - len(aside) == 1)
+            notes += [f'Set "{name}" aside: it {why}. Give it a type to use it.'] if why else []
+        if settings.probability is not None:
+            roles[warm_up.column(settings.probability)] = "probability"
+        if not (used := [name for name, role in roles.items() if role in USED]):
+            found = ", ".join(f"{name}: {role}" for name, role in list(roles.items())[:8])
+            raise InputError(
+                f"No column can be scored ({found}). If one is misjudged, set its type with --types."
+            )
+        scratch = np.empty(typed.frame.height)
+        columns = tuple(
+            Column(name, roles[name])
+            if roles[name] in ("category", "boolean")
+            else learn_column(typed.frame[name], roles[name], scratch)
+            for name in used
+        )
+        spellings = tuple(
+            _spelling(warm_up.frame[column.name], column, typed, settings) for column in columns
+        )
+        return cls(roles, columns, spellings, by, Levels()), notes
+
+    @cached_property
+    def is_category(self) -> Bools:
+        return np.array([column.is_category for column in self.columns])
+
+    def check(self, batch: Batch) -> None:
+        """Refuse a batch that lacks a column."""
+        for column in self.columns:
+            batch.cells(column.name)
+
+    def encode(self, batch: Batch) -> Encoded:
+        frame = batch.source.frame
+        present = dict(zip(frame.columns, frame.get_columns(), strict=True))
+        lines, misfits = np.empty((len(self.columns), frame.height)), list(batch.source.misfits)
+        for column, spelling, line in zip(self.columns, self.spellings, lines, strict=True):
+            cells = present.get(column.name)
+            cells = batch.cells(column.name) if cells is None else cells
+            if column.is_category:
+                line[:] = self.levels.encode(cells)
+            elif cells.dtype.is_numeric():
+                line[:] = cells.to_numpy()
+            else:
+                encode_column(column, _parsed(cells, column, spelling, misfits), line)
+        values = np.ascontiguousarray(lines.T)
+        if (is_huge := np.abs(values) > _LARGEST).any():
+            for row, j in np.argwhere(np.isinf(values)):
+                misfits.append(_misfit(row, self.columns[j].name, str(values[row, j]), "a finite number"))
+            values[is_huge] = np.where(np.isinf(values[is_huge]), np.nan, np.sign(values[is_huge]) * _LARGEST)
+        return Encoded(values, misfits)
+
+    def keys(self, batch: Batch) -> list[Key]:
+        parts = [as_text(batch.cells(name)).str.strip_chars() for name in self.by]
+        return list(zip(*(part.to_list() for part in parts), strict=True))
+
+    def show(self, position: int, value: float) -> str:
+        column = self.columns[position]
+        if not column.is_category:
+            return column.show(value)
+        name = self.level_name(value)
+        return column.show(math.nan) if name is None else replace(column, levels=(name,)).show(0)
+
+    def level_name(self, code: float) -> str | None:
+        return None if code == BLANK else self.levels.names[int(code)]
+
+    def cell_is(self, position: int, value: float) -> str:
+        return f"{self.columns[position].name} is {self.show(position, value)}"
+
+
+def _stream_role(cells: pl.Series, role: Role, is_alone: bool) -> tuple[Role, str | None]:
+    """A column that has not varied yet may do so later, and one that tells the time is always new."""
+    if cells.null_count() == len(cells):
+        return ("number", None) if cells.dtype.is_numeric() else ("constant", "was blank in the warm-up")
+    is_time = cells.dtype.is_temporal() and cells.dtype != pl.Duration
+    if (is_time or (role == "number" and not is_alone)) and _is_clock(cells, is_time):
+        return "identifier", "advances with the stream"
+    if role == "constant":
+        return ("number" if cells.dtype.is_numeric() or cells.dtype == pl.Duration else "category"), None
+    return role, None
+
+
+def _is_clock(cells: pl.Series, is_time: bool) -> bool:
+    values = cells.drop_nulls().to_physical().to_numpy().astype(np.float64)
+    steps = values[1:] - values[:-1]
+    if not steps.any():
+        return is_time
+    if is_time or _CLOCK_NAME.search(cells.name) or 1e9 < values[0] < 1e19:
+        return bool((steps >= 0).mean() > 0.95 or np.corrcoef(values, np.arange(len(values)))[0, 1] > 0.7)
+    return bool(steps[0] > 0 and (steps == steps[0]).all())
+
+
+def _spelling(cells: pl.Series, column: Column, typed: Source, settings: Settings) -> Spelling:
+    decimal, day_first = settings.reading_options.get("decimal"), settings.reading_options.get("day_first")
+    if cells.dtype == pl.String and column.role == "time" and day_first is None:
+        texts = pl.concat(each.alias("") for each in typed.original if each.dtype == pl.String)
+        day_votes, month_votes = votes if any(votes := dates.order_votes(cells)) else dates.order_votes(texts)
+        day_first = day_votes > month_votes
+    if cells.dtype == pl.String and column.role == "number" and typed.decimal == ",":
+        decimal = decimal or numbers.decimal_mark(cells.drop_nulls())
+    return Spelling(decimal or typed.decimal, typed.units.get(column.name), bool(day_first))
+
+
+def _parsed(cells: pl.Series, column: Column, spelling: Spelling, misfits: list[Misfit]) -> pl.Series:
+    if cells.dtype.is_temporal():
+        return cells
+    cells = cells.cast(pl.String)
+    if column.role == "number" and spelling.decimal == ".":
+        values = cells.cast(pl.Float64, strict=False)
+        if values.null_count() == cells.null_count() and not np.isinf(values.to_numpy()).any():
+            return values
+    cells = blanks.blank_out(cells.str.strip_chars(), blanks.IN_VALUES)
+    if column.role == "number":
+        values = numbers.parse(cells, spelling.decimal, spelling.unit)
+        values = values.set(~values.is_finite().fill_null(True), None)
+    elif column.style == "clock":
+        values = dates.parse_clock(cells)
+    else:
+        values = dates.parse(cells, spelling.day_first)
+    expected = "a number" if column.role == "number" else "a date or time"
+    rows = (values.is_null() & cells.is_not_null()).arg_true()
+    misfits += [_misfit(row, column.name, cells[row], expected) for row in rows]
+    return values
+
+
+def _misfit(row: int, name: str, text: str, expected: str) -> Misfit:
+    shown = Column(name, "category", levels=(text,)).show(0)
+    return Misfit(int(row), name, text, f"{name} is {shown}, which is not {expected}")

@@ -1,0 +1,153 @@
+"""What recent rows were like, and how surprising a new row is beside them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from outcrop.arrays import Bools, Floats, Ints, Singles
+from outcrop.files.store import stored
+from outcrop.findings.tails import Tail
+from outcrop.jobs.stream.placement import Placement, sorted_columns
+from outcrop.kernels import strangeness
+
+_DRAWS, _DRAW_SIZE = 24, 8  # small draws keep a cluster of outliers from vouching for itself
+_LIGHTNESS = 10.0  # places are already squashed, so their tails are nearly exponential
+_COMMON = 0.05
+_NO_ROWS = np.zeros(0, np.int64)
+
+
+class Surprises(NamedTuple):
+    """A row is remote, has an extreme cell, or has a new one. Its score is the greatest of the three."""
+
+    scores: Floats
+    of_extreme: Floats
+    extreme_columns: Ints
+    of_new: Floats
+    new_columns: Ints
+
+
+@stored("stream.novelty")
+class Novelty(NamedTuple):
+    """The levels of each category and the value of each constant, as `strangeness.novelty` takes them."""
+
+    known: Floats
+    is_common: Bools
+    """Other levels are left out of distances: one that keeps coming is not odd for being rare."""
+    starts: Ints
+    if_new: Floats
+    if_blank: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, ordered: Floats, is_category: Bools) -> Self:
+        """A level is as likely to be new as a past row was to be alone with its level (Good, 1953)."""
+        known, is_common = [np.zeros(0)] * len(ordered), [np.zeros(0, bool)] * len(ordered)
+        singles = np.zeros(len(ordered))
+        for j in np.flatnonzero(ordered[:, 0] == ordered[:, -1]):
+            known[j], is_common[j] = ordered[j, :1], np.ones(1, bool)
+        for j in np.flatnonzero(is_category):
+            known[j], counts = np.unique(values[:, j], return_counts=True)
+            ordinary = np.searchsorted(ordered[j], known[j], "right") - np.searchsorted(ordered[j], known[j])
+            is_common[j], singles[j] = ordinary >= _COMMON * len(values), np.count_nonzero(counts == 1)
+        if_new = np.log(len(values) / (singles + 0.01))
+        if_blank = if_new * ~np.isnan(values).any(axis=0)
+        starts = np.cumsum([0, *map(len, known)])
+        return cls(np.concatenate(known), np.concatenate(is_common), starts, if_new, if_blank)
+
+
+@stored("stream.reference")
+@dataclass(frozen=True)
+class Reference:
+    rows: int
+    placement: Placement
+    usual: Floats
+    """Each column's 5th and 95th percentiles."""
+    examples: Floats
+    """The rows behind the prototypes."""
+    prototypes: Singles
+    draws: int
+    typical_distance: float
+    distance_tail: Tail
+    fences: Floats
+    stretch_tail: Tail
+    novelty: Novelty
+
+    @classmethod
+    def fit(
+        cls, values: Floats, is_ordinary: Bools, is_category: Bools, rng: np.random.Generator
+    ) -> tuple[Self, Surprises]:
+        """Learn from the ordinary rows. The others only make their levels known. All are then scored."""
+        ordered = sorted_columns(values if is_ordinary.all() else values[is_ordinary])
+        placement = Placement.for_scores(ordered, is_category)
+        novelty = Novelty.fit(values, ordered, is_category)
+        # Among few rows a tail is anchored farther in, or a handful of outliers would set it.
+        share = min(max(0.015, 16 / ordered.shape[1]), 0.08)
+        shares = np.array([0, share, 5 * share, 0.05])
+        lows, highs = _quantiles(ordered, shares), _quantiles(ordered, 1 - shares)
+        fences, step = _fences(placement.place(lows[:3]), placement.place(highs[:3]), placement)
+
+        chosen = np.resize(rng.permutation(np.flatnonzero(is_ordinary)), (_DRAWS, _DRAW_SIZE)).T.ravel()
+        places = placement.place(values)
+        prototypes = np.ascontiguousarray(places[chosen].T)
+        prototypes[np.isnan(prototypes)] = 0
+        new = strangeness.novelty(values, places, *novelty)
+        distances = strangeness.remoteness(places, prototypes, placement.caps, _DRAWS, chosen)
+        stretches = strangeness.stretch(places, fences)
+        typical = float(np.median(distances[is_ordinary]))
+        floor = max(0.2 * typical + 0.15, step / 2)
+        reference = cls(
+            len(values),
+            placement,
+            np.array([lows[3], highs[3]]),
+            values[chosen],
+            prototypes,
+            _DRAWS,
+            typical,
+            Tail.fit(distances[is_ordinary] - typical, floor=floor, share=share, lightness=_LIGHTNESS),
+            fences,
+            Tail.fit(stretches[0][is_ordinary], floor=1.0, share=share, lightness=_LIGHTNESS),
+            novelty,
+        )
+        return reference, reference._surprises(distances, *stretches, *new)
+
+    def judge(self, values: Floats) -> Surprises:
+        places = self.placement.place(values)
+        new = strangeness.novelty(values, places, *self.novelty)
+        distances = strangeness.remoteness(places, self.prototypes, self.placement.caps, self.draws, _NO_ROWS)
+        return self._surprises(distances, *strangeness.stretch(places, self.fences), *new)
+
+    def _surprises(
+        self, distances: Floats, stretches: Floats, stretched: Ints, new: Floats, newest: Ints
+    ) -> Surprises:
+        excess = distances - self.typical_distance
+        # Below 0 for rows that are closer in than most, so that those keep their order too.
+        remote = self.distance_tail.surprise(excess) + np.minimum(excess, 0) / self.distance_tail.anchor
+        extreme = self.stretch_tail.surprise(stretches)
+        # Every row has a farthest cell, so a cell counts only once it is rare.
+        cell = np.maximum(extreme, new)
+        scores = np.maximum(remote, np.minimum(cell, 3 * (cell - 5)))
+        return Surprises(scores, extreme, stretched, new, newest)
+
+
+def _quantiles(ordered: Floats, shares: Floats) -> Floats:
+    """A line for each share."""
+    filled = np.full(len(ordered), ordered.shape[1])
+    for j in np.flatnonzero(np.isnan(ordered[:, -1])):
+        filled[j] = max(int(np.searchsorted(ordered[j], np.nan)), 1)
+    return ordered[np.arange(len(ordered)), np.rint(np.outer(shares, filled - 1)).astype(np.int64)]
+
+
+def _fences(lows: Singles, highs: Singles, placement: Placement) -> tuple[Floats, float]:
+    """From the places of each side's end, far quantile and near quantile. Also the longest step out of ties.
+
+    A fence stands at the near quantile, and its width is the way on to the far one. Among ties that can be
+    nothing, and the next value would be endlessly far.
+    """
+    is_tied = (lows[1] == lows[2]) & (highs[1] == highs[2]) & ~placement.is_category
+    steps = np.where(is_tied, np.maximum(lows[1] - lows[0], highs[0] - highs[1]), 0)
+    least = np.maximum(steps / 2, 0.4 * placement.gains)
+    fences = np.array(
+        [lows[2], np.maximum(lows[2] - lows[1], least), highs[2], np.maximum(highs[1] - highs[2], least)]
+    )
+    fences[:, placement.is_category] = np.nan
+    return fences, float(steps.max())

@@ -1,0 +1,446 @@
+"""Micro-clusters of a stream: rows join them or wait as suspects, and those that touch form clusters."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from outcrop.arrays import Bools, Floats, Ints, Singles
+from outcrop.kernels.compiled import helper, kernel
+
+JOINED, FOUNDED, CONFIRMED = 0, 1, 2
+COUNT, FILLED, SETTLED = 0, 1, 2  # what `tallies` counts: micro-clusters, the window's rows, verdicts
+VERDICT_FIELDS = 6
+SECOND_TRY = 1.5  # how much farther a suspect may lie at its second try
+FOUNDERS = 4
+_TOUCHING, _OVERLAPPING = 2.5, 0.5  # distances between centres, in reaches
+_THIN = 0.06  # a border that holds less than this share of a micro-cluster's weight is a gap
+
+
+class Micro(NamedTuple):
+    """The first `tallies[COUNT]` are alive."""
+
+    centres: Floats
+    """Means, and commonest levels, as values."""
+    places: Singles
+    """Of the centres, with a line for each column."""
+    spreads: Singles
+    """What each column adds, on average, to a member's squared distance."""
+    weights: Floats
+    borders: Singles
+    """The weight of the rows that fell midway between two micro-clusters."""
+    labels: Ints
+    tallies: Ints
+
+
+class Held(NamedTuple):
+    """Rows that wait: in the window to shape a micro-cluster, or in the buffer for a verdict."""
+
+    values: Floats
+    places: Singles
+    """With a line for each column."""
+    weights: Floats
+    tags: Ints
+    """In the window, the micro-cluster. In the buffer, the row's number, or -1 for a free seat."""
+
+
+@kernel
+def absorb(
+    micro: Micro,
+    window: Held,
+    suspects: Held,
+    caps: Singles,
+    reach: float,
+    values: Floats,
+    places: Singles,
+    weights: Floats,
+    numbers: Ints,
+    end: int,
+    labels: Ints,
+    verdicts: Floats,
+) -> None:
+    """Take rows in order, and give the label of each. An `end` from 0 settles every suspect at that row.
+
+    A line of `verdicts` is the suspect's number, the number of the row that settled it, the outcome and,
+    once confirmed, its oddest column, its value there and the nearest centre's.
+    """
+    squares = np.empty(max(len(micro.weights), len(suspects.tags)), np.float32)
+    point = np.empty(len(caps), np.float32)
+    centres, tallies = micro.places, micro.tallies
+    tallies[SETTLED] = 0
+    for i in range(len(values)):
+        place = places[i]
+        _measure(place, centres, tallies[COUNT], caps, squares)
+        nearest, second = _two_nearest(squares, tallies[COUNT])
+        # A doubtful row must lie nearer.
+        allowed = reach * (0.8 + 0.2 * weights[i])
+        if nearest >= 0 and (
+            squares[nearest] <= allowed**2 or _is_within(micro, nearest, place, caps, allowed)
+        ):
+            _hold(window, tallies[FILLED], values[i], place, weights[i], nearest)
+            tallies[FILLED] += 1
+            labels[i] = micro.labels[nearest]
+            if second >= 0 and 3 * (squares[second] - squares[nearest]) <= _gap(
+                centres, nearest, second, caps
+            ):
+                micro.borders[nearest, second] += weights[i]
+                micro.borders[second, nearest] += weights[i]
+            continue
+        labels[i] = -1
+        seat = _oldest(suspects.tags, np.int64(-2))
+        if suspects.tags[seat] >= 0:
+            _settle(micro, window, suspects, seat, caps, reach, numbers[i], point, squares, verdicts)
+        _hold(suspects, seat, values[i], place, weights[i], numbers[i])
+        _found(micro, window, suspects, seat, caps, reach, numbers[i], point, squares, verdicts)
+    while end >= 0:
+        seat = _oldest(suspects.tags, np.int64(-1))
+        if seat < 0:
+            break
+        _settle(micro, window, suspects, seat, caps, reach, end, point, squares, verdicts)
+
+
+@kernel
+def nearest_within(micro: Micro, caps: Singles, reach: float, places: Singles) -> Ints:
+    """For each row, the label of the nearest micro-cluster that has one, if that is within reach; else -1."""
+    labels, squares = np.empty(len(places), np.int64), np.empty(len(micro.weights), np.float32)
+    count = micro.tallies[COUNT]
+    for i in range(len(places)):
+        _measure(places[i], micro.places, count, caps, squares)
+        for m in range(count):
+            squares[m] = squares[m] if micro.labels[m] >= 0 else np.inf
+        nearest, _ = _two_nearest(squares, count)
+        is_near = nearest >= 0 and _is_within(micro, nearest, places[i], caps, reach)
+        labels[i] = micro.labels[nearest] if is_near else -1
+    return labels
+
+
+@helper
+def _measure(place: Singles, others: Singles, count: int, caps: Singles, squares: Singles) -> None:
+    """Squared distances to the first `count` others. A blank on either side adds nothing."""
+    for m in range(count):
+        squares[m] = 0
+    for j in range(len(caps)):
+        value, cap = place[j], caps[j]
+        for m in range(count):
+            squares[m] += _part(others[j, m], value, cap)
+
+
+@helper
+def _part(one: np.float32, other: np.float32, cap: np.float32) -> np.float32:
+    square = (one - other) * (one - other)
+    square = square if square > 0 else np.float32(0)
+    return square if square < cap else cap
+
+
+@helper
+def _gap(places: Singles, one: int, other: int, caps: Singles) -> float:
+    total = 0.0
+    for j in range(len(caps)):
+        total += float(_part(places[j, one], places[j, other], caps[j]))
+    return total
+
+
+@helper
+def _two_nearest(squares: Singles, count: int) -> tuple[int, int]:
+    nearest = second = -1
+    least = next_least = np.float32(np.inf)
+    for m in range(count):
+        if squares[m] < next_least:
+            if squares[m] < least:
+                nearest, second, least, next_least = m, nearest, squares[m], least
+            else:
+                second, next_least = m, squares[m]
+    return nearest, second
+
+
+@helper
+def _is_within(micro: Micro, m: int, place: Singles, caps: Singles, reach: float) -> bool:
+    """Measured in the columns where the micro-cluster is tight: one where it is loose counts for less."""
+    total = 0.0
+    for j in range(len(caps)):
+        total += _part(micro.places[j, m], place[j], caps[j]) / (1 + micro.spreads[m, j] / reach**2)
+    return total <= reach**2
+
+
+@helper
+def _hold(held: Held, seat: int, values: Floats, place: Singles, weight: float, tag: int) -> None:
+    for j in range(len(values)):
+        held.values[seat, j], held.places[j, seat] = values[j], place[j]
+    held.weights[seat], held.tags[seat] = weight, tag
+
+
+@helper
+def _oldest(tags: Ints, above: np.int64) -> int:
+    oldest = -1
+    for seat in range(len(tags)):
+        if tags[seat] > above and (oldest < 0 or tags[seat] < tags[oldest]):
+            oldest = seat
+    return oldest
+
+
+@helper
+def _copy_place(held: Held, seat: int, point: Singles) -> None:
+    for j in range(len(point)):
+        point[j] = held.places[j, seat]
+
+
+@helper
+def _release(
+    micro: Micro,
+    window: Held,
+    suspects: Held,
+    seat: int,
+    m: int,
+    outcome: np.int64,
+    now: int,
+    verdicts: Floats,
+) -> None:
+    """Log the verdict, and move a cleared suspect to the window as a member of `m`."""
+    line, filled = micro.tallies[SETTLED], micro.tallies[FILLED]
+    verdicts[line, 0], verdicts[line, 1], verdicts[line, 2] = suspects.tags[seat], now, outcome
+    micro.tallies[SETTLED] += 1
+    suspects.tags[seat] = -1
+    if outcome != CONFIRMED:
+        for j in range(suspects.values.shape[1]):
+            window.values[filled, j], window.places[j, filled] = (
+                suspects.values[seat, j],
+                suspects.places[j, seat],
+            )
+        window.weights[filled], window.tags[filled] = suspects.weights[seat], m
+        micro.tallies[FILLED] += 1
+
+
+@helper
+def _settle(
+    micro: Micro,
+    window: Held,
+    suspects: Held,
+    seat: int,
+    caps: Singles,
+    reach: float,
+    now: int,
+    point: Singles,
+    squares: Singles,
+    verdicts: Floats,
+) -> None:
+    """The second try: join a micro-cluster, found one, or be confirmed."""
+    _copy_place(suspects, seat, point)
+    _measure(point, micro.places, micro.tallies[COUNT], caps, squares)
+    nearest, _ = _two_nearest(squares, micro.tallies[COUNT])
+    if nearest >= 0 and _is_within(micro, nearest, point, caps, SECOND_TRY * reach):
+        _release(micro, window, suspects, seat, nearest, np.int64(JOINED), now, verdicts)
+    elif not _found(micro, window, suspects, seat, caps, reach, now, point, squares, verdicts):
+        line = micro.tallies[SETTLED]
+        oddest, most = 0, np.float32(0)
+        for j in range(len(caps)):
+            part = _part(micro.places[j, nearest], point[j], caps[j])
+            if part > most:
+                oddest, most = j, part
+        verdicts[line, 3], verdicts[line, 4] = oddest, suspects.values[seat, oddest]
+        verdicts[line, 5] = micro.centres[nearest, oddest] if nearest >= 0 else np.nan
+        _release(micro, window, suspects, seat, nearest, np.int64(CONFIRMED), now, verdicts)
+
+
+@helper
+def _found(
+    micro: Micro,
+    window: Held,
+    suspects: Held,
+    seat: int,
+    caps: Singles,
+    reach: float,
+    now: int,
+    point: Singles,
+    squares: Singles,
+    verdicts: Floats,
+) -> bool:
+    """Start a micro-cluster at a suspect, if enough of the others lie within its reach."""
+    _copy_place(suspects, seat, point)
+    _measure(point, suspects.places, len(suspects.tags), caps, squares)
+    m, near = micro.tallies[COUNT], 0
+    for other in range(len(suspects.tags)):
+        near += suspects.tags[other] >= 0 and squares[other] <= reach**2 and suspects.weights[other] > 0
+    if near < FOUNDERS or m == len(micro.weights):
+        return False
+    micro.tallies[COUNT] += 1
+    micro.weights[m], micro.labels[m] = 0, -1
+    for j in range(len(caps)):
+        micro.centres[m, j], micro.places[j, m], micro.spreads[m, j] = suspects.values[seat, j], point[j], 0
+    for other in range(m + 1):
+        micro.borders[m, other] = micro.borders[other, m] = 0
+    for other in range(len(suspects.tags)):
+        if suspects.tags[other] >= 0 and squares[other] <= reach**2:
+            _release(micro, window, suspects, other, m, np.int64(FOUNDED), now, verdicts)
+    return True
+
+
+@kernel
+def suspicious_groups(micro: Micro, window: Held, caps: Singles, narrowest: float) -> Ints:
+    """The window's micro-cluster for each row, or -1 where no member lies far enough out to need a test."""
+    filled, count = micro.tallies[FILLED], micro.tallies[COUNT]
+    squares, groups = np.empty(filled), np.empty(filled, np.int64)
+    sizes, totals, farthest = np.zeros(count), np.zeros(count), np.zeros(count)
+    for i in range(filled):
+        m, square = window.tags[i], 0.0
+        for j in range(len(caps)):
+            square += float(_part(window.places[j, i], micro.places[j, m], caps[j]))
+        squares[i] = square
+        sizes[m], totals[m], farthest[m] = sizes[m] + 1, totals[m] + square, max(farthest[m], square)
+    for i in range(filled):
+        m = window.tags[i]
+        is_stretched = farthest[m] > max(5 * totals[m] / sizes[m], narrowest**2)
+        groups[i] = m if is_stretched else -1
+    return groups
+
+
+@kernel
+def shape(micro: Micro, window: Held, is_outlier: Bools, caps: Singles, fading: float) -> None:
+    """Fade what is old, and let the window's rows move their micro-clusters. An outlier only adds weight."""
+    count = micro.tallies[COUNT]
+    centres, places, spreads = micro.centres, micro.places, micro.spreads
+    for m in range(count):
+        micro.weights[m] *= fading
+        for other in range(count):
+            micro.borders[m, other] *= np.float32(fading)
+    for i in range(micro.tallies[FILLED]):
+        m = window.tags[i]
+        micro.weights[m] += window.weights[i]
+        if is_outlier[i] or window.weights[i] == 0:
+            continue
+        pull = window.weights[i] / micro.weights[m]
+        for j in range(len(caps)):
+            value = window.values[i, j]
+            if math.isnan(value):
+                continue
+            spreads[m, j] += pull * (_part(window.places[j, i], places[j, m], caps[j]) - spreads[m, j])
+            if math.isnan(centres[m, j]):
+                centres[m, j] = value
+            elif caps[j] == np.inf:
+                centres[m, j] += pull * (value - centres[m, j])
+            elif spreads[m, j] > 0.6 * caps[j] and value != centres[m, j]:
+                centres[m, j], places[j, m], spreads[m, j] = value, value, 0.5 * caps[j]
+    micro.tallies[FILLED] = 0
+
+
+@kernel
+def links(micro: Micro, caps: Singles, reach: float, unit: float, room: int) -> tuple[Ints, Floats]:
+    """Merge micro-clusters that overlap, keep the `room` heaviest, and give the pairs that touch.
+
+    A pair's strength is its border's weight. Near ones start with that of up to two rows, each of `unit`.
+    """
+    gaps = np.empty(micro.borders.shape, np.float32)
+    _prune(micro, caps, reach, unit, room, gaps)
+    count, found = micro.tallies[COUNT], 0
+    pairs, strengths = np.empty((count * count // 2, 2), np.int64), np.empty(count * count // 2)
+    for m in range(count):
+        for other in range(m):
+            nearness = 1 - gaps[m, other] / (_TOUCHING * reach) ** 2
+            if nearness > 0:
+                pairs[found, 0], pairs[found, 1] = m, other
+                strengths[found] = micro.borders[m, other] + 2 * unit * nearness
+                found += 1
+    return pairs[:found], strengths[:found]
+
+
+@kernel
+def regroup(micro: Micro, pairs: Ints, strengths: Floats, order: Ints, lightest: float) -> None:
+    """Unite micro-clusters along their links, strongest first, and label the clusters.
+
+    Two groups stay apart where the link is thin beside the heaviest micro-cluster of either, unless one is
+    lighter than `lightest`, and cannot stand alone. The last of `tallies` is the next unused label.
+    """
+    count = micro.tallies[COUNT]
+    peaks, masses = np.empty(count, np.int64), np.empty(count)
+    for m in range(count):
+        peaks[m], masses[m] = m, micro.weights[m]
+    for link in order:
+        high, low = peaks[pairs[link, 0]], peaks[pairs[link, 1]]
+        if micro.weights[high] < micro.weights[low]:
+            high, low = low, high
+        if high != low and (strengths[link] >= _THIN * micro.weights[low] or masses[low] < lightest):
+            masses[high] += masses[low]
+            for m in range(count):
+                peaks[m] = high if peaks[m] == low else peaks[m]
+    _label(micro, peaks, lightest)
+
+
+@helper
+def _prune(micro: Micro, caps: Singles, reach: float, unit: float, room: int, gaps: Singles) -> None:
+    """Leaves in `gaps` the squared distances between those that remain."""
+    point, weights = np.empty(len(caps), np.float32), micro.weights
+    for m in range(micro.tallies[COUNT]):
+        for j in range(len(caps)):
+            point[j] = micro.places[j, m]
+        _measure(point, micro.places, micro.tallies[COUNT], caps, gaps[m])
+    for m in range(micro.tallies[COUNT] - 1, -1, -1):
+        for other in range(micro.tallies[COUNT]):
+            if gaps[m, other] < (_OVERLAPPING * reach) ** 2 and other != m and weights[other] >= weights[m]:
+                weights[other] += weights[m]
+                for third in range(micro.tallies[COUNT]):
+                    micro.borders[other, third] += micro.borders[m, third]
+                    micro.borders[third, other] = micro.borders[other, third]
+                _drop(micro, m, gaps)
+                break
+    while micro.tallies[COUNT]:
+        lightest = np.int64(0)
+        for m in range(micro.tallies[COUNT]):
+            lightest = m if weights[m] < weights[lightest] else lightest  # type: ignore[assignment]
+        if weights[lightest] > unit and micro.tallies[COUNT] <= room:
+            break
+        _drop(micro, lightest, gaps)  # type: ignore[arg-type]
+
+
+@helper
+def _drop(micro: Micro, m: int, gaps: Singles) -> None:
+    """The last micro-cluster takes the place of `m`."""
+    micro.tallies[COUNT] -= 1
+    last = micro.tallies[COUNT]
+    micro.weights[m], micro.labels[m] = micro.weights[last], micro.labels[last]
+    for j in range(len(micro.places)):
+        micro.centres[m, j], micro.spreads[m, j] = micro.centres[last, j], micro.spreads[last, j]
+        micro.places[j, m] = micro.places[j, last]
+    for pairs in (micro.borders, gaps):
+        for other in range(last):
+            pairs[m, other] = pairs[other, m] = pairs[last, other]
+        pairs[m, m] = 0
+
+
+@helper
+def _label(micro: Micro, peaks: Ints, lightest: float) -> None:
+    """Heavy micro-clusters hand their labels on first, so that a cluster keeps its label as it changes."""
+    count, weights, labels = len(peaks), micro.weights, micro.labels
+    masses, given = np.zeros(count), np.empty(count, np.int64)
+    for m in range(count):
+        masses[peaks[m]] += weights[m]
+        given[m] = -1
+    while True:
+        heir = -1
+        for m in range(count):
+            is_due = labels[m] >= 0 and given[peaks[m]] < 0 and masses[peaks[m]] >= lightest
+            if is_due and (heir < 0 or weights[m] > weights[heir]):
+                heir = m
+        if heir < 0:
+            break
+        label = given[peaks[heir]] = labels[heir]
+        for m in range(count):
+            labels[m] = -1 if labels[m] == label else labels[m]
+    for m in range(count):
+        if given[peaks[m]] < 0 and masses[peaks[m]] >= lightest:
+            given[peaks[m]] = micro.tallies[-1]
+            micro.tallies[-1] += 1
+        labels[m] = given[peaks[m]]
+
+
+@kernel
+def neighbour_distances(places: Singles, caps: Singles, rank: int) -> Floats:
+    """Each row's distance to its `rank`-th nearest other. `places` has a line for each column."""
+    count = places.shape[1]
+    distances, squares, point = np.empty(count), np.empty(count, np.float32), np.empty(len(caps), np.float32)
+    for i in range(count):
+        for j in range(len(caps)):
+            point[j] = places[j, i]
+        _measure(point, places, count, caps, squares)
+        for _ in range(min(rank + 1, count)):
+            nearest, _ = _two_nearest(squares, count)
+            distances[i], squares[nearest] = math.sqrt(squares[nearest]), np.inf
+    return distances
