@@ -14,7 +14,7 @@ from outcrop.arrays import Ints
 from outcrop.errors import InputError
 from outcrop.files import delimited, limits
 from outcrop.files.feed import UNREADABLE
-from outcrop.files.layout import find_table
+from outcrop.files.layout import Grid, find_table
 from outcrop.files.options import Reading
 from outcrop.files.reader import _flat
 from outcrop.files.store import stored
@@ -107,11 +107,7 @@ class Delimited:
         """The layout, the count of lines above the data, and notes."""
         hinted = int(head[0].lstrip('"').startswith("sep="))
         head = [line * (UNREADABLE not in line) for line in head]
-        try:
-            grid, separator = delimited.split("\n".join(head), reading.separator)
-        except InputError:
-            closed = [line * (line.count('"') % 2 == 0) for line in head]
-            grid, separator = delimited.split("\n".join(closed), reading.separator)
+        grid, separator = _split_head(head, reading.separator)
         table = find_table(grid, reading.header_row)
         assert table.labels is not None
         start, names = table.labels[0] - 1, table.frame.columns
@@ -234,6 +230,18 @@ def find_layout(head: list[str], reading: Reading) -> tuple[Layout, int, list[st
     ):
         return JsonLines.find(filled), 0, []
     return Delimited.find(head, reading)
+
+
+def _split_head(head: list[str], separator: str | None) -> tuple[Grid, str]:
+    """The first lines may end inside a quoted cell, or hold a stray quote."""
+    is_odd = np.array([line.count('"') % 2 for line in head])
+    outside = np.flatnonzero(is_odd.cumsum() % 2 == 0)
+    for count in (len(head), *(outside[outside > len(head) / 2][-1:] + 1)):
+        with suppress(InputError):
+            return delimited.split("\n".join(head[:count]), separator)
+    return delimited.split(
+        "\n".join("" if odd else line for line, odd in zip(head, is_odd, strict=True)), separator
+    )
 
 
 def _readable(lines: list[str]) -> tuple[dict[int, str], dict[int, str]]:

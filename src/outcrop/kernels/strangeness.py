@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints, Singles
-from outcrop.kernels.compiled import kernel
+from outcrop.kernels.compiled import helper, kernel
 
 
 @kernel
@@ -17,28 +17,49 @@ def remoteness(places: Singles, prototypes: Singles, caps: Singles, draws: int, 
     behind each prototype, and is empty for new rows.
     """
     distances = np.empty(len(places))
-    count = prototypes.shape[1]
-    squares = np.empty(count, np.float32)
+    width, count = prototypes.shape
+    squares, nearest = np.empty(count, np.float32), np.empty(draws, np.float32)
+    gave = np.zeros(len(places), np.bool_)
+    for row in own:
+        gave[row] = True
     for i in range(len(places)):
         for p in range(count):
-            squares[p] = 0
-        for p in range(len(own)):
-            squares[p] = np.inf if own[p] == i else 0
-        for j in range(len(caps)):
-            value, cap = places[i, j], caps[j]
-            if not math.isnan(value):
-                for p in range(count):
-                    square = (prototypes[j, p] - value) * (prototypes[j, p] - value)
-                    squares[p] += square if square < cap else cap
+            squares[p] = np.inf if gave[i] and own[p] == i else 0
+        # Three columns at a time, which spares most of the reading and writing of `squares`.
+        for j in range(0, width, 3):
+            k, m = min(j + 1, width - 1), min(j + 2, width - 1)
+            first, second, third = places[i, j], places[i, k], places[i, m]
+            first_cap = _cap(first, caps[j], j < width)
+            second_cap = _cap(second, caps[k], j + 1 < width)
+            third_cap = _cap(third, caps[m], j + 2 < width)
+            for p in range(count):
+                squares[p] += (
+                    _capped(prototypes[j, p] - first, first_cap)
+                    + _capped(prototypes[k, p] - second, second_cap)
+                    + _capped(prototypes[m, p] - third, third_cap)
+                )
+        for draw in range(draws):
+            nearest[draw] = squares[draw]
+        for start in range(draws, count, draws):
+            for draw in range(draws):
+                square = squares[np.uint64(start + draw)]
+                nearest[draw] = square if square < nearest[draw] else nearest[draw]
         total = 0.0
         for draw in range(draws):
-            nearest = squares[draw]
-            for other in range(1, count // draws):
-                square = squares[np.uint64(draw + other * draws)]
-                nearest = square if square < nearest else nearest
-            total += math.sqrt(nearest)
+            total += math.sqrt(nearest[draw])
         distances[i] = total / draws
     return distances
+
+
+@helper
+def _cap(value: np.float32, cap: np.float32, is_used: bool) -> np.float32:
+    return cap if is_used and not math.isnan(value) else np.float32(0)
+
+
+@helper
+def _capped(difference: np.float32, cap: np.float32) -> np.float32:
+    """NaN gives the cap."""
+    return difference * difference if difference * difference < cap else cap
 
 
 @kernel
@@ -48,14 +69,18 @@ def stretch(places: Singles, fences: Floats) -> tuple[Floats, Ints]:
     The lines of `fences` are the low fence, its width, the high fence and its width.
     """
     stretches, columns = np.empty(len(places)), np.empty(len(places), np.int64)
+    beyond, per_width = np.empty(places.shape[1]), np.empty((2, places.shape[1]))
+    for j in range(len(beyond)):
+        per_width[0, j], per_width[1, j] = 1 / fences[1, j], 1 / fences[3, j]
     for i in range(len(places)):
+        for j in range(len(beyond)):
+            below = (fences[0, j] - places[i, j]) * per_width[0, j]
+            above = (places[i, j] - fences[2, j]) * per_width[1, j]
+            beyond[j] = below if below > above else above
         most, blamed = 0.0, 0
-        for j in range(places.shape[1]):
-            below = (fences[0, j] - places[i, j]) / fences[1, j]
-            above = (places[i, j] - fences[2, j]) / fences[3, j]
-            beyond = below if below > above else above
-            if beyond > most:
-                most, blamed = beyond, j
+        for j in range(len(beyond)):
+            if beyond[j] > most:
+                most, blamed = beyond[j], j
         stretches[i], columns[i] = most, blamed
     return stretches, columns
 

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ stored("stream.held_rows")(Held)
 WINDOW, BUFFER = 200, 100
 _MICRO_CLUSTERS, _KEPT = 160, 128  # the rest is room for those that one window founds
 _SAMPLE, _SAMPLED = 256, 4  # rows that set the scales and the reach, and how many of them a window replaces
+_GOLDEN = 0.6180339887498949  # its multiples spread evenly, and never fall in step with a cycle
 _SMALLEST = 0.015  # a cluster's least share of the weight
 
 
@@ -32,10 +34,9 @@ class Clusterer:
     reach: float
     fading: float
     """What a weight is multiplied by in each window."""
-    seed: int
     arrived: int = 0
     """Rows since the window was last closed."""
-    windows: int = 0
+    draws: int = 0
     stale: int = 0
     """Rows of the sample that were replaced since the reach was set."""
     weight: float = 0.0
@@ -43,7 +44,7 @@ class Clusterer:
     """With `weight`, all that has arrived, faded."""
 
     @classmethod
-    def start(cls, warm_up: Floats, weights: Floats, is_category: Bools, half_life: int, seed: int) -> Self:
+    def start(cls, warm_up: Floats, weights: Floats, is_category: Bools, half_life: int) -> Self:
         width, most = warm_up.shape[1], _MICRO_CLUSTERS
         micro = Micro(
             np.zeros((most, width)),
@@ -57,7 +58,11 @@ class Clusterer:
         sample = (warm_up[weights > 0] if weights.any() else warm_up)[-_SAMPLE:].copy()
         window, suspects = _seats(WINDOW + BUFFER, width), _seats(BUFFER, width)
         fading = 0.5 ** (WINDOW / half_life)
-        return cls(micro, window, suspects, sample, *_survey(sample, is_category), fading, seed)
+        return cls(micro, window, suspects, sample, *_survey(sample, is_category), fading)
+
+    @cached_property
+    def _caps(self) -> Singles:
+        return self.placement.caps
 
     def update(self, values: Floats, weights: Floats, numbers: Ints) -> tuple[Ints, list[Floats]]:
         """Each row's cluster as it arrives, or -1, and the verdicts that the rows brought about."""
@@ -87,13 +92,13 @@ class Clusterer:
 
     def assign(self, values: Floats) -> Ints:
         places = self.placement.place(values)
-        return microclusters.nearest_within(self.micro, self.placement.caps, SECOND_TRY * self.reach, places)
+        return microclusters.nearest_within(self.micro, self._caps, SECOND_TRY * self.reach, places)
 
     def _absorb(
         self, values: Floats, weights: Floats, numbers: Ints, labels: Ints, end: int = -1
     ) -> list[Floats]:
         settled = np.zeros((len(values) + BUFFER, VERDICT_FIELDS))
-        state = self.micro, self.window, self.suspects, self.placement.caps, self.reach
+        state = self.micro, self.window, self.suspects, self._caps, self.reach
         microclusters.absorb(
             *state, values, self.placement.place(values), weights, numbers, end, labels, settled
         )
@@ -101,13 +106,13 @@ class Clusterer:
         return [settled[:count].copy()] if count else []
 
     def _close_window(self) -> None:
-        micro, caps, filled = self.micro, self.placement.caps, self.micro.tallies[FILLED]
+        micro, caps, filled = self.micro, self._caps, self.micro.tallies[FILLED]
         fading = self.fading ** (self.arrived / WINDOW)
         self.weight = self.weight * fading + float(self.window.weights[:filled].sum())
         self.rows = self.rows * fading + int(filled)
         self._resample()
         microclusters.shape(micro, self.window, self._screen(caps), caps, fading)
-        if self.stale >= len(self.sample) // 8:
+        if self.stale >= len(self.sample) // 4:
             self.placement, self.reach = _survey(self.sample, self.placement.is_category)
             self.suspects.places[:] = self.placement.place(self.suspects.values).T
             self.stale = 0
@@ -117,7 +122,7 @@ class Clusterer:
         lightest = max(_SMALLEST * self.weight, 2 * microclusters.FOUNDERS * unit)
         pairs, strengths = microclusters.links(micro, caps, self.reach, unit, _KEPT)
         microclusters.regroup(micro, pairs, strengths, np.argsort(-strengths), lightest)
-        self.arrived, self.windows = 0, self.windows + 1
+        self.arrived = 0
 
     def _screen(self, caps: Singles) -> Bools:
         """The window's global outliers and, where a micro-cluster has one, its next most deviant row."""
@@ -139,24 +144,20 @@ class Clusterer:
 
     def _resample(self) -> None:
         """Rows that sit on their centre are passed over, or a flood of them would shrink the reach."""
-        window, filled = self.window, self.micro.tallies[FILLED]
-        rng = np.random.default_rng([self.seed, self.windows])
-        waiting = np.flatnonzero(self.suspects.tags >= 0)
+        window, filled = self.window, int(self.micro.tallies[FILLED])
+        # Where many rows find no micro-cluster, the stream has moved on and the sample must catch up.
         lost = max(self.arrived - filled, 0)
         count = _SAMPLED + lost // 4
-        picks = rng.integers(filled + lost or 1, size=count)
+        picks = ((self.draws + np.arange(count)) * _GOLDEN % 1 * (filled + lost)).astype(np.int64)
         members = picks[picks < filled]
         gaps = window.places[:, members] - self.micro.places[:, window.tags[members]]
-        members = members[
-            (np.nansum(gaps**2, axis=0) > (0.3 * self.reach) ** 2) & (window.weights[members] > 0)
-        ]
-        others = rng.permutation(waiting)[: np.count_nonzero(picks >= filled)]
-        rows = np.concatenate([window.values[members], self.suspects.values[others]])
-        if len(self.sample) < _SAMPLE:
-            self.sample = np.concatenate([self.sample, rows])[:_SAMPLE]
-        else:
-            self.sample[rng.integers(_SAMPLE, size=len(rows))] = rows
-        self.stale += len(rows)
+        is_apart = np.fmax(gaps * gaps, 0).sum(axis=0) > (0.3 * self.reach) ** 2
+        rows = window.values[members[is_apart & (window.weights[members] > 0)]]
+        if others := count - len(members):
+            latest = self.suspects.tags.argsort()[-others:]
+            rows = np.concatenate([rows, self.suspects.values[latest[self.suspects.tags[latest] >= 0]]])
+        self.sample = np.concatenate([self.sample, rows])[-_SAMPLE:]
+        self.stale, self.draws = self.stale + len(rows), self.draws + count
 
 
 def _seats(count: int, width: int) -> Held:

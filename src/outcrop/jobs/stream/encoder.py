@@ -57,8 +57,9 @@ class Encoder:
         """The encoder, and notes on what it set aside."""
         by = tuple(warm_up.column(name) for name in settings.by)
         aside = [*settings.ignore, *by, *filter(None, [settings.probability])]
-        typed, roles = typed_source(warm_up, settings.reading, aside, settings.types)
-        chosen, notes = chosen_roles(warm_up, aside, settings.types), list(typed.notes)
+        chosen = chosen_roles(warm_up, aside, settings.types)
+        typed, roles = _typed(warm_up, chosen, settings)
+        notes = list(typed.notes)
         for name in [name for name in roles if name not in chosen]:
             roles[name], why = _stream_role(typed.frame[name], roles[name], len(roles) - len(aside) == 1)
             notes += [f'Set "{name}" aside: it {why}. Give it a type to use it.'] if why else []
@@ -85,25 +86,33 @@ class Encoder:
     def is_category(self) -> Bools:
         return np.array([column.is_category for column in self.columns])
 
+    @cached_property
+    def _numbers(self) -> dict[int, str]:
+        return {j: column.name for j, column in enumerate(self.columns) if not column.is_category}
+
     def check(self, batch: Batch) -> None:
         """Refuse a batch that lacks a column."""
         for column in self.columns:
             batch.cells(column.name)
 
     def encode(self, batch: Batch) -> Encoded:
-        frame = batch.source.frame
-        present = dict(zip(frame.columns, frame.get_columns(), strict=True))
-        lines, misfits = np.empty((len(self.columns), frame.height)), list(batch.source.misfits)
-        for column, spelling, line in zip(self.columns, self.spellings, lines, strict=True):
-            cells = present.get(column.name)
-            cells = batch.cells(column.name) if cells is None else cells
-            if column.is_category:
-                line[:] = self.levels.encode(cells)
-            elif cells.dtype.is_numeric():
-                line[:] = cells.to_numpy()
-            else:
-                encode_column(column, _parsed(cells, column, spelling, misfits), line)
-        values = np.ascontiguousarray(lines.T)
+        frame, misfits = batch.source.frame, list(batch.source.misfits)
+        numeric = {dtype for dtype in set(frame.dtypes) if dtype.is_numeric()}
+        present = {name for name, dtype in zip(frame.columns, frame.dtypes, strict=True) if dtype in numeric}
+        ready = {j: name for j, name in self._numbers.items() if name in present}
+        if len(ready) == len(self.columns):
+            values = _as_array(frame[:, list(ready.values())])
+        else:
+            values, line = np.empty((frame.height, len(self.columns))), np.empty(frame.height)
+            values[:, list(ready)] = _as_array(frame[:, list(ready.values())]) if ready else 0
+            for j, column in enumerate(self.columns):
+                if column.is_category:
+                    values[:, j] = self.levels.encode(batch.cells(column.name))
+                elif j not in ready:
+                    encode_column(
+                        column, _parsed(batch.cells(column.name), column, self.spellings[j], misfits), line
+                    )
+                    values[:, j] = line
         if (is_huge := np.abs(values) > _LARGEST).any():
             for row, j in np.argwhere(np.isinf(values)):
                 misfits.append(_misfit(row, self.columns[j].name, str(values[row, j]), "a finite number"))
@@ -128,6 +137,29 @@ class Encoder:
         return f"{self.columns[position].name} is {self.show(position, value)}"
 
 
+def _as_array(frame: pl.DataFrame) -> Floats:
+    return frame.to_numpy(order="c", writable=True).astype(np.float64, copy=False)
+
+
+def _typed(warm_up: Source, chosen: Mapping[str, Role], settings: Settings) -> tuple[Source, dict[str, Role]]:
+    """As `typed_source`, sparing the columns that are plainly measures: its cost tells on a short stream."""
+    frame = warm_up.frame
+    plain = {cells.name: cells for cells in frame if cells.name not in chosen and _is_measure(cells)}
+    rest = frame[:, [name for name in frame.columns if name not in plain]]
+    if not rest.width:
+        return warm_up, dict.fromkeys(plain, "number")
+    typed, roles = typed_source(replace(warm_up, frame=rest), settings.reading, None, chosen)
+    frame = pl.DataFrame([plain[name] if name in plain else typed.frame[name] for name in frame.columns])
+    return replace(typed, frame=frame), {name: roles.get(name, "number") for name in frame.columns}
+
+
+def _is_measure(cells: pl.Series) -> bool:
+    """Finite numbers that cannot be keys, because they have fractions or are only 0 and 1."""
+    if not cells.dtype.is_numeric() or not np.isfinite(values := cells.to_numpy()).all():
+        return False
+    return bool((values != np.floor(values)).any() or (values.min() >= 0 and values.max() <= 1))
+
+
 def _stream_role(cells: pl.Series, role: Role, is_alone: bool) -> tuple[Role, str | None]:
     """A column that has not varied yet may do so later, and one that tells the time is always new."""
     if cells.null_count() == len(cells):
@@ -141,7 +173,8 @@ def _stream_role(cells: pl.Series, role: Role, is_alone: bool) -> tuple[Role, st
 
 
 def _is_clock(cells: pl.Series, is_time: bool) -> bool:
-    values = cells.drop_nulls().to_physical().to_numpy().astype(np.float64)
+    values = (cells.to_physical() if cells.dtype.is_temporal() else cells).to_numpy().astype(np.float64)
+    values = values[~np.isnan(values)]
     steps = values[1:] - values[:-1]
     if not steps.any():
         return is_time

@@ -81,7 +81,6 @@ class Follower:
 
     def _is_replay(self, old: Bookmark) -> bool:
         """On a pipe, first lines that are much alike could just as well be new."""
-        is_telling = self.feed.is_file or len(set(old.opening)) > len(old.opening) / 2
         for i, expected in enumerate(old.opening):
             if not self.feed.wait_for(i + 1) or checksum([self.feed.lines[i]]) != expected:
                 return False

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from outcrop.errors import InputError
 from outcrop.files.source import unique_names
 
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?")
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d{1,2})?")
 
 
 class Journal:
@@ -63,6 +63,8 @@ def _writing(path: Path | None) -> Iterator[None]:
 
 def beside(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
     """The user's fields as they were, followed by ours, renamed where a name is taken."""
+    if theirs.keys().isdisjoint(ours):
+        return {**theirs, **ours}
     names = unique_names((f"outcrop_{name}" if name in theirs else name for name in ours), theirs)
     return {**theirs, **dict(zip(names, ours.values(), strict=True))}
 
@@ -70,4 +72,6 @@ def beside(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]
 def as_written(cell: str | None, is_number: bool) -> str | float | None:
     """A cell of delimited text, which becomes a number only where nothing is lost."""
     text = (cell or "").strip()
-    return json.loads(text) if is_number and _PLAIN_NUMBER.fullmatch(text) else text or None
+    if not (match := is_number and _PLAIN_NUMBER.fullmatch(text)):
+        return text or None
+    return float(text) if match.lastindex else int(text)

@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from outcrop.arrays import Floats
@@ -29,7 +30,7 @@ class Levels:
     def _codes(self) -> dict[str | None, int]:
         return {None: BLANK}
 
-    def encode(self, cells: pl.Series) -> list[int]:
+    def encode(self, cells: pl.Series) -> Floats:
         texts, codes = as_text(cells).to_list(), self._codes
         if unseen := [text for text in dict.fromkeys(texts) if text not in codes]:
             names = blanks.blank_out(pl.Series(unseen, dtype=pl.String).str.strip_chars(), blanks.IN_TEXT)
@@ -37,7 +38,7 @@ class Levels:
                 codes[text] = BLANK if name is None else zlib.crc32(form.encode()) % _CODES
                 if name is not None:
                     self.names.setdefault(codes[text], name[:_LONGEST])
-        return [codes[text] for text in texts]
+        return np.fromiter(map(codes.__getitem__, texts), np.float64, len(texts))
 
     @property
     def is_crowded(self) -> bool:

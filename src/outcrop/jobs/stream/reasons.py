@@ -28,7 +28,7 @@ def explain(row: int, values: Floats, stretch: Stretch, position: int, encoder: 
         if encoder.is_category[j] or math.isnan(values[j]):
             past = f"unlike any of {reference.rows:,} earlier rows"
         else:
-            past = f"where it has stayed at {_usual(reference, encoder, j)}"
+            past = f"where {reference.rows:,} earlier rows all had {_usual(reference, encoder, j)}"
         return Finding(
             row, "global", "new value", encoder.columns[j].name, f"{encoder.cell_is(j, values[j])}, {past}"
         )

@@ -13,6 +13,7 @@ from outcrop.kernels import strangeness
 
 _DRAWS, _DRAW_SIZE = 24, 8  # small draws keep a cluster of outliers from vouching for itself
 _LIGHTNESS = 10.0  # places are already squashed, so their tails are nearly exponential
+_SAMPLE = 1_000
 _COMMON = 0.05
 _NO_ROWS = np.zeros(0, np.int64)
 
@@ -44,13 +45,14 @@ class Novelty(NamedTuple):
         known, is_common = [np.zeros(0)] * len(ordered), [np.zeros(0, bool)] * len(ordered)
         singles = np.zeros(len(ordered))
         for j in np.flatnonzero(ordered[:, 0] == ordered[:, -1]):
-            known[j], is_common[j] = ordered[j, :1], np.ones(1, bool)
+            if (values[:, j] == values[0, j]).all():
+                known[j], is_common[j] = values[:1, j], np.ones(1, bool)
         for j in np.flatnonzero(is_category):
             known[j], counts = np.unique(values[:, j], return_counts=True)
             ordinary = np.searchsorted(ordered[j], known[j], "right") - np.searchsorted(ordered[j], known[j])
-            is_common[j], singles[j] = ordinary >= _COMMON * len(values), np.count_nonzero(counts == 1)
+            is_common[j], singles[j] = ordinary >= _COMMON * ordered.shape[1], np.count_nonzero(counts == 1)
         if_new = np.log(len(values) / (singles + 0.01))
-        if_blank = if_new * ~np.isnan(values).any(axis=0)
+        if_blank = if_new * ~np.isnan(values.sum(axis=0))
         starts = np.cumsum([0, *map(len, known)])
         return cls(np.concatenate(known), np.concatenate(is_common), starts, if_new, if_blank)
 
@@ -74,19 +76,34 @@ class Reference:
 
     @classmethod
     def fit(
-        cls, values: Floats, is_ordinary: Bools, is_category: Bools, rng: np.random.Generator
+        cls,
+        values: Floats,
+        is_ordinary: Bools,
+        is_category: Bools,
+        rng: np.random.Generator,
+        *,
+        is_wary: bool = False,
     ) -> tuple[Self, Surprises]:
-        """Learn from the ordinary rows. The others only make their levels known. All are then scored."""
+        """Learn from the ordinary rows of a sample, and score the sample. Every row makes its levels known.
+
+        A wary fit is for the first rows, which nothing has judged well: a few percent of outliers cannot bend its tails.
+        """
+        everything, sampled = values, rng.permutation(len(values))
+        if is_ordinary[sampled[:_SAMPLE]].sum() > _DRAW_SIZE:
+            sampled = sampled[:_SAMPLE]
+        values, is_ordinary = values[sampled], is_ordinary[sampled]
         ordered = sorted_columns(values if is_ordinary.all() else values[is_ordinary])
         placement = Placement.for_scores(ordered, is_category)
-        novelty = Novelty.fit(values, ordered, is_category)
-        # Among few rows a tail is anchored farther in, or a handful of outliers would set it.
-        share = min(max(0.015, 16 / ordered.shape[1]), 0.08)
+        novelty = Novelty.fit(everything, ordered, is_category)
+        # Few rows say little of a tail, so it is anchored farther in and taken to be heavier.
+        count = ordered.shape[1]
+        share = 0.08 if is_wary else min(max(0.015, 8 / count), 0.08)
+        lightness = _LIGHTNESS * (1 if is_wary else min(max(count / 350, 0.2), 1))
         shares = np.array([0, share, 5 * share, 0.05])
         lows, highs = _quantiles(ordered, shares), _quantiles(ordered, 1 - shares)
-        fences, step = _fences(placement.place(lows[:3]), placement.place(highs[:3]), placement)
+        fences, steps = _fences(lows[:3], highs[:3], ordered, placement)
 
-        chosen = np.resize(rng.permutation(np.flatnonzero(is_ordinary)), (_DRAWS, _DRAW_SIZE)).T.ravel()
+        chosen = np.resize(np.flatnonzero(is_ordinary), (_DRAWS, _DRAW_SIZE)).T.ravel()
         places = placement.place(values)
         prototypes = np.ascontiguousarray(places[chosen].T)
         prototypes[np.isnan(prototypes)] = 0
@@ -94,18 +111,18 @@ class Reference:
         distances = strangeness.remoteness(places, prototypes, placement.caps, _DRAWS, chosen)
         stretches = strangeness.stretch(places, fences)
         typical = float(np.median(distances[is_ordinary]))
-        floor = max(0.2 * typical + 0.15, step / 2)
+        floor = max(0.2 * typical + 0.15, float(steps.max()))
         reference = cls(
-            len(values),
+            len(everything),
             placement,
             np.array([lows[3], highs[3]]),
             values[chosen],
             prototypes,
             _DRAWS,
             typical,
-            Tail.fit(distances[is_ordinary] - typical, floor=floor, share=share, lightness=_LIGHTNESS),
+            Tail.fit(distances[is_ordinary] - typical, floor=floor, share=share, lightness=lightness),
             fences,
-            Tail.fit(stretches[0][is_ordinary], floor=1.0, share=share, lightness=_LIGHTNESS),
+            Tail.fit(stretches[0][is_ordinary], floor=1.0, share=share, lightness=lightness),
             novelty,
         )
         return reference, reference._surprises(distances, *stretches, *new)
@@ -137,17 +154,20 @@ def _quantiles(ordered: Floats, shares: Floats) -> Floats:
     return ordered[np.arange(len(ordered)), np.rint(np.outer(shares, filled - 1)).astype(np.int64)]
 
 
-def _fences(lows: Singles, highs: Singles, placement: Placement) -> tuple[Floats, float]:
-    """From the places of each side's end, far quantile and near quantile. Also the longest step out of ties.
+def _fences(lows: Floats, highs: Floats, ordered: Floats, placement: Placement) -> tuple[Floats, Floats]:
+    """From each side's end, far quantile and near quantile. Also the step that is no surprise in each column.
 
     A fence stands at the near quantile, and its width is the way on to the far one. Among ties that can be
     nothing, and the next value would be endlessly far.
     """
-    is_tied = (lows[1] == lows[2]) & (highs[1] == highs[2]) & ~placement.is_category
-    steps = np.where(is_tied, np.maximum(lows[1] - lows[0], highs[0] - highs[1]), 0)
-    least = np.maximum(steps / 2, 0.4 * placement.gains)
-    fences = np.array(
-        [lows[2], np.maximum(lows[2] - lows[1], least), highs[2], np.maximum(highs[1] - highs[2], least)]
-    )
+    gaps = np.diff(ordered[:, :: ordered.shape[1] // 100 + 1])
+    grain = np.min(gaps, axis=1, where=gaps > 0, initial=np.inf)
+    places = placement.place(np.vstack([lows, highs, placement.centres + np.where(grain < np.inf, grain, 0)]))
+    lowest, far_low, low, highest, far_high, high, steps = places.astype(np.float64)
+    is_tied = (far_low == low) & (far_high == high)
+    steps = np.where(is_tied, np.maximum(far_low - lowest, highest - far_high) / 2, steps)
+    steps[placement.is_category] = 0
+    least = np.maximum(np.nan_to_num(steps), 0.4 * placement.gains)
+    fences = np.array([low, np.maximum(low - far_low, least), high, np.maximum(far_high - high, least)])
     fences[:, placement.is_category] = np.nan
-    return fences, float(steps.max())
+    return fences, np.nan_to_num(steps)

@@ -16,9 +16,10 @@ from outcrop.jobs.stream.reference import Reference, Surprises
 from outcrop.jobs.stream.settings import FEWEST_ROWS, Settings
 
 CUT = Cut(10.0, 1.5)
-_STRANGE = 7.0  # rows that score above this are a sign of drift
-_PATIENCE = 32  # so many of them bring the next fit forward
-_NEWS = 8  # a row with a new value counts as this many, so that the value is soon known
+_STRANGE, _MARGINAL = 7.0, 15.0  # scores between these are a sign of drift
+_SIGN, _PATIENCE = 10, 240  # the unrest that a sign adds, where each row takes 1, and that brings a fit
+_NEWS = 10  # an outlier with a new value counts as this many signs, so that it is soon known
+_AHEAD = 500  # rows that are judged together; an early fit wastes the rest of them
 _LASTING = 0.1  # outliers that make up this share of a full memory are the new normal
 
 
@@ -26,7 +27,8 @@ _LASTING = 0.1  # outliers that make up this share of a full memory are the new 
 class Rows(NamedTuple):
     values: Floats
     weights: Floats
-    is_odd: Bools
+    scores: Floats
+    """As they were on arrival or by an early, wary fit; 0 once a row counts as normal after all."""
 
 
 class Stretch(NamedTuple):
@@ -43,11 +45,13 @@ class Stretch(NamedTuple):
 class Scorer:
     until_fit: int
     interval: int
-    """The rows between fits. It doubles while nothing changes."""
+    """The rows between fits. It grows while nothing changes."""
     recent: tuple[Rows, ...] = field(default=(), repr=False)
     reference: Reference | None = None
     cut: float = CUT.level
     unrest: int = 0
+    outliers: int = 0
+    """Among the recent rows."""
     fits: int = 0
 
     def update(
@@ -56,46 +60,61 @@ class Scorer:
         """Score and learn. Rows of the warm-up are in no stretch."""
         start = 0
         while start < len(values):
-            stop = min(start + self.until_fit, len(values))
+            stop = min(start + min(self.until_fit, _AHEAD), len(values))
             if self.reference is None:
-                is_odd = np.zeros(stop - start, bool)
+                scores = np.zeros(stop - start)
             else:
-                surprises = self._judge(self.reference, values[start:stop])
-                stop, is_odd = start + len(surprises.scores), surprises.scores >= CUT.level
-                yield Stretch(start, surprises, surprises.scores >= self.cut, self.reference)
-            self.recent += (Rows(values[start:stop].copy(), weights[start:stop].copy(), is_odd),)
+                surprises = self._judge(self.reference, values[start:stop], settings.memory)
+                stop, scores = start + len(surprises.scores), surprises.scores
+                yield Stretch(start, surprises, scores >= self.cut, self.reference)
+            self.recent += (Rows(values[start:stop].copy(), weights[start:stop].copy(), scores),)
             self.until_fit -= stop - start
-            if self.until_fit == 0 or self.unrest >= _PATIENCE:
+            if self.until_fit == 0 or self.unrest >= _PATIENCE or self.outliers >= _LASTING * settings.memory:
                 self._fit(is_category, settings)
             start = stop
 
-    def _judge(self, reference: Reference, values: Floats) -> Surprises:
+    def _judge(self, reference: Reference, values: Floats, memory: int) -> Surprises:
         """Of the rows up to the one that calls for a new fit."""
         surprises = reference.judge(values)
-        signs = (surprises.scores >= _STRANGE) + (_NEWS - 1) * (surprises.of_new >= CUT.level)
-        unrest = self.unrest + np.cumsum(signs)
-        count = min(int(np.searchsorted(unrest, _PATIENCE)) + 1, len(values))
-        self.unrest = int(unrest[count - 1])
-        return Surprises._make(each[:count] for each in surprises)
+        is_odd = surprises.scores >= CUT.level
+        signs = (surprises.scores >= _STRANGE) & (surprises.scores < _MARGINAL)
+        # A cumulative sum that never falls below 0 (Page, 1954): scattered signs die away.
+        unrest = self.unrest + (_SIGN * (signs + _NEWS * (is_odd & (surprises.of_new > 0))) - 1).cumsum()
+        unrest -= np.minimum.accumulate(np.minimum(unrest, 0))
+        outliers = self.outliers + is_odd.cumsum()
+        is_due = (unrest >= _PATIENCE) | (outliers >= _LASTING * memory)
+        last = is_due.argmax() if is_due.any() else len(values) - 1
+        self.unrest, self.outliers = int(unrest[last]), int(outliers[last])
+        return Surprises._make(each[: last + 1] for each in surprises)
 
     def _fit(self, is_category: Bools, settings: Settings) -> None:
-        values, weights, is_odd = (
-            np.concatenate(part)[-settings.memory :] for part in zip(*self.recent, strict=True)
-        )
-        # Outliers are kept out of the reference, or a burst of them would hide those that follow.
-        if weights[is_odd].sum() >= _LASTING * settings.memory * weights.mean() and is_odd.any():
-            is_odd[:] = False
-            self.interval = round(_LASTING * settings.memory / 2)
-        self.recent = (Rows(values, weights, is_odd),)
+        """Outliers are kept out of the reference, or a burst of them would hide those that follow."""
+        values, weights, scores = (np.concatenate(part) for part in zip(*self.recent, strict=True))
+        if FEWEST_ROWS <= np.count_nonzero(weights) < len(weights):
+            values, weights, scores = values[weights > 0], weights[weights > 0], scores[weights > 0]
+        values, weights, scores = (each[-settings.memory :] for each in (values, weights, scores))
+        self.recent = (Rows(values, weights, scores),)
+        if self.until_fit == 0 and self.reference is not None:
+            self.interval = min(3 * self.interval, settings.memory)
+        if np.count_nonzero(scores >= CUT.level) >= _LASTING * settings.memory:
+            scores[:], self.interval = 0, round(_LASTING * settings.memory)
+        _excuse_creep(scores[-100:])
         rng = np.random.default_rng([settings.seed, self.fits])
-        real = _possible_world(weights, ~is_odd, rng)
-        self.reference, own = Reference.fit(values[real], ~is_odd[real], is_category, rng)
-        if self.fits == 0:
-            is_odd[real] = own.scores >= CUT.level
+        if self.fits < 2:
+            wary, _ = Reference.fit(values, scores < CUT.level, is_category, rng, is_wary=True)
+            np.maximum(scores, wary.judge(values).scores, out=scores)
+        is_ordinary = scores < CUT.level
+        real = slice(None) if (weights == 1).all() else _possible_world(weights, is_ordinary, rng)
+        self.reference, own = Reference.fit(values[real], is_ordinary[real], is_category, rng)
         self.cut = settings.cut.level(own.scores, CUT)
-        if self.until_fit == 0 and self.fits:
-            self.interval = min(2 * self.interval, settings.memory)
+        self.outliers = int(np.count_nonzero(scores >= CUT.level))
         self.until_fit, self.unrest, self.fits = self.interval, 0, self.fits + 1
+
+
+def _excuse_creep(scores: Floats) -> None:
+    """Where many rows came close to the cut, those just past it are the front of a trend."""
+    if np.count_nonzero((scores >= _STRANGE - 2) & (scores < CUT.level)) >= 16:
+        scores[scores < _MARGINAL] = 0
 
 
 def _possible_world(weights: Floats, is_ordinary: Bools, rng: np.random.Generator) -> Bools:

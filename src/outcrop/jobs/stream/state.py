@@ -172,9 +172,7 @@ class State:
         parts = [*(rows[:2] for rows in watch.scorer.recent), *latest]
         values, weights = (np.concatenate(each) for each in zip(*parts, strict=True))
         settings, numbers = self.settings, np.array(watch.warm_up_rows)
-        watch.clusterer = Clusterer.start(
-            values, weights, self.encoder.is_category, settings.memory, settings.seed
-        )
+        watch.clusterer = Clusterer.start(values, weights, self.encoder.is_category, settings.memory)
         verdicts = watch.clusterer.update(values, weights, numbers)[1]
         for settled in verdicts:
             settled[:, 1] = numbers[-1]
