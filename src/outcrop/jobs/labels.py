@@ -21,9 +21,7 @@ def with_labels(outcome: Outcome, cut: CutOptions) -> Outcome:
     if outcome.data.labels is None:
         return outcome
     outcome = with_verdicts(outcome, {})
-    if cut.count(len(outcome.data.table)):
-        return replace(outcome, cut=cut.level(outcome.judgement.scores, outcome.judgement.cut))
-    return outcome
+    return replace(outcome, cut=cut.level(outcome.judgement.scores, outcome.judgement.cut))
 
 
 def with_verdicts(outcome: Outcome, verdicts: Mapping[int, bool]) -> Outcome:
@@ -36,13 +34,12 @@ def with_verdicts(outcome: Outcome, verdicts: Mapping[int, bool]) -> Outcome:
     labels[list(verdicts)] = list(verdicts.values())
     if np.isnan(labels).all():
         return untaught
-    lesson = Lesson.fit(table, untaught.judgement.scores, untaught.cut, labels)
-    judgement = _obeying(lesson.apply(table, untaught.judgement), labels)
+    lesson = Lesson.fit(table, untaught.judgement.scores, untaught.judgement.cut.level, labels)
+    judgement = _obeying(lesson.apply(table, untaught.judgement), labels, lesson.typical)
     return replace(
         untaught,
         data=replace(untaught.data, labels=labels),
         judgement=judgement,
-        cut=lesson.level,
         untaught=untaught,
     )
 
@@ -55,12 +52,12 @@ def taught(detector: Detector, data: Prepared) -> Detector:
     return Taught(detector, Lesson.fit(data.table, own.scores, own.cut.level, data.labels))
 
 
-def _obeying(judgement: Judgement, labels: Floats) -> Judgement:
-    """A labelled row falls on its label's side of the cut, whatever was learnt."""
+def _obeying(judgement: Judgement, labels: Floats, typical: float) -> Judgement:
+    """A labelled row falls on its label's side of the cut, whatever was learnt and however it is moved."""
     scores, (level, step) = judgement.scores, judgement.cut
     outliers, normal = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
-    scores[outliers] = np.maximum(scores[outliers], level + step)
-    scores[normal] = np.minimum(scores[normal], np.nextafter(level - step, -np.inf))
+    scores[outliers] = np.maximum(scores[outliers], level + 8 * step)
+    scores[normal] = np.minimum(scores[normal], typical)
 
     def explain(rows: Ints) -> pl.DataFrame:
         findings = judgement.explain(rows)

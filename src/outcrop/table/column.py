@@ -92,7 +92,7 @@ class Column:
     def _time(self, seconds: float) -> str:
         try:
             if self.style == "duration":
-                return "-" * (seconds < 0) + str(timedelta(seconds=round(abs(seconds), 3)))
+                return ("-" if seconds < 0 else "") + str(timedelta(seconds=round(abs(seconds), 3)))
             moment = _EPOCH + timedelta(seconds=round(seconds))
             moment = moment.astimezone(ZoneInfo(self.zone)) if self.zone else moment
         except OverflowError:
