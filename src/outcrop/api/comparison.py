@@ -20,6 +20,9 @@ from outcrop.jobs.comparison.fuzzy_study import Subject, study_notes
 from outcrop.jobs.comparison.run import Run
 from outcrop.jobs.comparison.trials import Conditions, trials_of
 from outcrop.methods import Method
+from outcrop.report.comparison import comparison_sections
+from outcrop.report.page import write_report
+from outcrop.report.summary import Summary
 from outcrop.table.column import number
 
 _MEANS = ("average_precision", "roc_auc", "f1", "precision", "recall", "accuracy")
@@ -96,6 +99,15 @@ class Comparison:
         if detail is not None and detail not in self.details:
             raise unknown("detail", detail, self.details)
         write_table(self.rows if detail is None else self.details[detail], check_target(path, self._paths))
+
+    def report(self, path: PathLike) -> None:
+        """Write the comparison as one HTML file, which opens offline."""
+        write_report(self.report_summary(), path, *self._paths)
+
+    def report_summary(self) -> Summary:
+        """What the report and the app show, as plain data."""
+        sections = comparison_sections(self.summary, self.rows, self.details.get("series"))
+        return Summary(None, self.listing().headline, sections, notes=self.notes, subject="Methods compared")
 
     def to_dict(self) -> dict[str, Any]:
         series = {"series": records(self.details["series"])} if self._subjects else {}

@@ -21,6 +21,8 @@ from outcrop.jobs.series.events import Events
 from outcrop.jobs.series.scan import Plan, scan_lines
 from outcrop.jobs.series.survey import seasons_in_words, time_patterns
 from outcrop.methods import Method
+from outcrop.report.series import series_sections
+from outcrop.report.summary import Section
 from outcrop.table.column import as_text
 
 
@@ -61,6 +63,9 @@ class SeriesResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"events": records(self.events)}
+
+    def _sections(self) -> list[Section]:
+        return series_sections(self.merged, self.events)
 
     @cached_property
     def _events(self) -> pl.DataFrame:

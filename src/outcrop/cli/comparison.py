@@ -21,6 +21,7 @@ def compare(
     kind: DataKind | None = None,
     study: Literal["fuzzy"] | None = None,
     out: Path | None = None,
+    report: Path | None = None,
     centres: Path | None = None,
     memberships: Path | None = None,
     json: bool = False,
@@ -55,6 +56,8 @@ def compare(
         Also run the fuzzy study: five representations, in 2, 3 and 4 clusters.
     out
         Write a line for each file, method and settings: .csv, .tsv, .xlsx, .parquet or .jsonl.
+    report
+        Write the comparison as one HTML file, with pictures.
     centres
         Write the fuzzy study's centres to this file.
     memberships
@@ -70,7 +73,7 @@ def compare(
         raise InputError("Name a labelled file, or a folder of them.")
     if (centres or memberships) and not study:
         raise InputError("--centres and --memberships need --study fuzzy.")
-    options.Output(show=rows_shown).check()
+    options.Output(show=rows_shown, report=report).check(*files)
     targets = {
         detail: path
         for detail, path in ((None, out), ("centres", centres), ("memberships", memberships))
@@ -96,6 +99,8 @@ def compare(
         written = {detail: path for detail, path in targets.items() if detail is None or found.details}
         for detail, path in written.items():
             found.write(path, detail)
+        if report:
+            found.report(report)
     for note in found.notes:
         tell(note)
     if json:
@@ -105,7 +110,7 @@ def compare(
             show(found.series_listing(rows_shown))
             print()
         show(found.listing())
-    for path in written.values():
+    for path in filter(None, (*written.values(), report)):
         tell(f"Wrote {path}.")
 
 

@@ -17,6 +17,8 @@ def deliver(found: Result, output: Output, truth: str | None = None) -> int:
         evaluation = evaluate(found, truth) if truth else None
         if output.out:
             found.write(output.out)
+        if output.report:
+            found.report(output.report)
     for note in listing.notes:
         tell(note)
     if output.json:
@@ -26,8 +28,8 @@ def deliver(found: Result, output: Output, truth: str | None = None) -> int:
         if evaluation:
             print()
             show(_evaluation_listing(evaluation, truth))
-    if output.out:
-        tell(f"Wrote {output.out}.")
+    for path in filter(None, (output.out, output.report)):
+        tell(f"Wrote {path}.")
     return int(output.fail_on_outliers and not found.outliers.is_empty())
 
 

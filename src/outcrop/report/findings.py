@@ -7,6 +7,7 @@ import polars as pl
 
 from outcrop.arrays import Ints
 from outcrop.findings.outcome import Outcome
+from outcrop.report.clusters import belonging, cluster_labels
 from outcrop.report.peers import Peers
 from outcrop.report.summary import MOST_LISTED, Section, texts
 from outcrop.table.encoded import Prepared
@@ -20,8 +21,10 @@ def findings_section(outcome: Outcome, names: pl.Series, rows: Ints) -> Section:
     listed, scores = rows[:MOST_LISTED], outcome.judgement.scores
     findings = outcome.findings(listed).with_columns(pl.col("expected").fill_null(np.nan))
     suspects = _with_cells(outcome.data, findings).rows_by_key("row", named=True)
-    peers = Peers(outcome.data.table, scores >= outcome.cut)
-    lines, details = [], []
+    labels = cluster_labels(outcome)
+    peers = Peers(outcome.data.table, scores >= outcome.cut, labels)
+    lines: list[dict[str, Any]] = []
+    details: list[dict[str, Any]] = []
     for row, name in zip(listed.tolist(), texts(names.gather(listed)), strict=True):
         main, *others = suspects[row]
         is_flagged = bool(scores[row] >= outcome.cut)
@@ -35,6 +38,9 @@ def findings_section(outcome: Outcome, names: pl.Series, rows: Ints) -> Section:
                 "among": peers.place(row, main["column"], main["kind"], main["reason"], main["expected"]),
             }
         )
+    if labels is not None:
+        for detail, words in zip(details, belonging(outcome, labels, listed), strict=True):
+            detail["cluster"] = words
     columns, left_out = _context_cells(outcome.data, listed)
     return Section(
         "findings",

@@ -16,7 +16,7 @@ from outcrop.table.column import number
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_SCRIPTS = ("charts", "findings", "table", "mount")
+_SCRIPTS = ("charts", "listing", "findings", "table", "series", "cube", "comparison", "mount")
 
 
 def fragment(summary: Summary) -> str:

@@ -24,10 +24,11 @@ Context = tuple[tuple[int, float], ...]
 class Peers:
     """Pictures of a column's values. Findings with the same peers share one."""
 
-    def __init__(self, table: Table, is_flagged: Bools) -> None:
+    def __init__(self, table: Table, is_flagged: Bools, clusters: Ints | None) -> None:
         self._table, self._ordinary = table, np.flatnonzero(~is_flagged)
+        self._clusters = clusters
         self._positions = {column.name: j for j, column in enumerate(table.columns)}
-        self._drawn: dict[tuple[int, Context, float | None], int] = {}
+        self._drawn: dict[tuple[int, Context, int | None, float | None], int] = {}
         self._by_level, self._scale = cache(self._sort_by_level), cache(self._ranked_sample)
         self.pictures: list[dict[str, Any]] = []
 
@@ -37,10 +38,11 @@ class Peers:
             return None
         column, value = self._table.columns[position], float(self._table.values[position, row])
         context = self._context(row, position, reason) if kind == "contextual" else ()
-        key = position, context, np.nan_to_num(value, nan=-1) if column.is_category else None
+        cluster = None if self._clusters is None else int(self._clusters[row])
+        key = position, context, cluster, np.nan_to_num(value, nan=-1) if column.is_category else None
         if key not in self._drawn:
             self._drawn[key] = len(self.pictures)
-            rows, who = self._rows(context)
+            rows, who = self._rows(context) if cluster is None else self._members(cluster)
             values = self._table.values[position, rows]
             drawing = _bars(column, values, value) if column.is_category else _dots(values)
             self.pictures.append({"caption": f"{name} in {who}", **drawing})
@@ -75,6 +77,12 @@ class Peers:
             traits.append(f"similar {listed([columns[j].name for j, _ in numbers])}")
         who = counted(len(rows), "unflagged row")
         return rows, f"{who} with {listed(traits)}" if traits else who
+
+    def _members(self, cluster: int) -> tuple[Ints, str]:
+        rows = self._ordinary[np.asarray(self._clusters)[self._ordinary] == cluster]
+        if len(rows) < _FEWEST_PEERS:
+            return self._rows(())
+        return rows, f"{counted(len(rows), 'unflagged row')} of cluster {cluster}"
 
     def _sharing(self, levels: list[tuple[int, float]]) -> Ints:
         if not levels:
@@ -135,5 +143,5 @@ def _ticks(column: Column, values: list[float]) -> list[tuple[float, str]] | Non
     known = [value for value in values if np.isfinite(value)]
     if column.style == "plain" or not known:
         return None
-    marks = np.unique(column.rounded(np.linspace(min(known), max(known), 3)))
+    marks = np.unique(column.rounded(np.linspace(min(known), max(known), 6)[[1, 4]]))
     return [(mark, column.about(mark)) for mark in marks.tolist()]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Ints
+from outcrop.arrays import Floats, Ints
 from outcrop.table.column import as_text
 
 MOST_LISTED = 2_000
@@ -31,10 +31,11 @@ class Summary(NamedTuple):
     sections: Sequence[Section]
     patterns: Sequence[str] = ()
     notes: Sequence[str] = ()
+    subject: str = "What stands out"
 
     @property
     def title(self) -> str:
-        return f"What stands out in {self.file.name if self.file else 'the data'}"
+        return f"{self.subject} in {self.file.name}" if self.file else self.subject
 
 
 def sample(count: int, most: int) -> Ints:
@@ -50,12 +51,12 @@ def texts(cells: pl.Series) -> list[str]:
     return [text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in whole]
 
 
-def coordinates(values: np.ndarray) -> list[float | None]:
-    """Numbers to draw, with a gap for each that is not finite. Digits that no screen can show are dropped."""
+def coordinates(values: Floats, spread: float = 0.0) -> list[float | None]:
+    """Numbers to draw, with gaps where they are not finite, and without digits far below `spread`."""
     finite = np.isfinite(values)
     if not finite.any():
         return [None] * len(values)
     low, high = np.quantile(values[finite], [0.25, 0.75])
-    spread = high - low or np.ptp(values[finite]) or abs(high) or 1.0
+    spread = spread or high - low or np.ptp(values[finite]) or abs(high) or 1.0
     rounded = np.round(values, int(np.clip(4 - np.floor(np.log10(spread)), 0, 100)))
     return pl.Series(np.where(finite, rounded, np.nan)).fill_nan(None).to_list()

@@ -40,7 +40,7 @@ function scaleFor(values) {
 }
 
 /** A chart has tools, and can be zoomed, only if its layout has a `dragmode`. */
-function draw(node, traces, layout) {
+function draw(node, traces, layout, tools = ["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]) {
   const colour = colours(node);
   const axis = {
     gridcolor: colour.line,
@@ -72,10 +72,16 @@ function draw(node, traces, layout) {
     showTips: false,
     displayModeBar: layout.dragmode ? "hover" : false,
     // Named one by one, which leaves out the button that uploads a chart.
-    modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]],
+    modeBarButtons: [tools],
   };
   // On a touch screen, a drag over a chart must still scroll the page.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : (layout.dragmode ?? false);
   const size = { width: node.clientWidth, height: node.clientHeight };
   return Plotly.react(node, traces, { template, ...size, ...layout, dragmode }, config);
+}
+
+/** Replace a drawn chart's listener for an event. A chart that was released meanwhile has none. */
+function listen(node, event, listener) {
+  node.removeAllListeners?.(event);
+  node.on?.(event, listener);
 }

@@ -1,99 +1,12 @@
-// A list that can be searched, sorted and paged, with one line selected; and a table's findings in it.
-
-const PAGE = 10;
-const collator = new Intl.Collator("en", { numeric: true });
-
-class Listing {
-  /** `onSelect` gets a line's first position, or null. `wordsOf` gives more text to find that line by. */
-  constructor(section, onSelect, wordsOf = () => "") {
-    const root = section.querySelector(".listing");
-    this.body = root.querySelector("tbody");
-    this.lines = [...this.body.rows];
-    this.words = this.lines.map((line, i) => `${line.textContent} ${wordsOf(i)}`.toLowerCase());
-    this.heads = [...root.querySelectorAll("thead th")];
-    this.turners = [...root.querySelectorAll("[data-turn]")];
-    this.search = root.querySelector("input");
-    this.status = root.querySelector("output");
-    this.order = this.matches = this.lines.map((_, i) => i);
-    this.onSelect = onSelect;
-
-    this.search.addEventListener("input", () => this.filter());
-    this.heads.forEach((head, column) => head.addEventListener("click", () => this.sort(column)));
-    for (const button of this.turners) {
-      button.addEventListener("click", () => this.select(this.matches[this.start + PAGE * button.dataset.turn]));
-    }
-    this.lines.forEach((line, i) => line.addEventListener("click", () => this.select(i)));
-    this.body.addEventListener("keydown", (event) => {
-      const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (by && !event.defaultPrevented) {
-        event.preventDefault();
-        this.step(by);
-      }
-    });
-    root.classList.add("live");
-  }
-
-  filter() {
-    const terms = this.search.value.toLowerCase().split(/\s+/);
-    this.matches = this.order.filter((i) => terms.every((term) => this.words[i].includes(term)));
-    this.select(this.matches[0] ?? null);
-  }
-
-  sort(column) {
-    const head = this.heads[column];
-    const isNumeric = "sort" in this.lines[0].cells[column].dataset;
-    const isDescending = head.ariaSort ? head.ariaSort === "ascending" : false;
-    const keys = this.lines.map(({ cells }) => cells[column].dataset.sort ?? cells[column].textContent);
-    const compare = isNumeric ? (a, b) => a - b : collator.compare;
-    this.order = keys.map((_, i) => i).sort((a, b) => (isDescending ? -1 : 1) * compare(keys[a], keys[b]));
-    for (const each of this.heads) each.ariaSort = null;
-    head.ariaSort = isDescending ? "descending" : "ascending";
-    this.filter();
-  }
-
-  /** Select a line and turn to its page. A search that hides it is dropped. */
-  select(index) {
-    if (index !== null && !this.matches.includes(index)) {
-      this.search.value = "";
-      this.matches = this.order;
-    }
-    const position = Math.max(this.matches.indexOf(index), 0);
-    this.start = position - (position % PAGE);
-    const shown = this.matches.slice(this.start, this.start + PAGE).map((i) => this.lines[i]);
-    const current = this.body.querySelectorAll(":scope > [tabindex]");
-    if (current.length !== shown.length || shown.some((line, i) => line !== current[i])) {
-      this.body.replaceChildren(...shown);
-    }
-    for (const line of shown) {
-      const isSelected = line === this.lines[index];
-      line.ariaCurrent = isSelected ? "true" : null;
-      line.tabIndex = isSelected ? 0 : -1;
-    }
-    const [end, count] = [this.start + shown.length, this.matches.length];
-    this.status.value = count ? `${grouped(this.start + 1)}–${grouped(end)} of ${grouped(count)}` : "No match";
-    this.turners[0].disabled = this.start === 0;
-    this.turners[1].disabled = end === count;
-    this.selected = index;
-    this.onSelect(index);
-  }
-
-  step(by) {
-    const next = this.matches[this.matches.indexOf(this.selected) + by];
-    if (next !== undefined) this.reveal(next);
-  }
-
-  reveal(index) {
-    this.select(index);
-    this.lines[index].focus();
-  }
-}
+// A table's findings, and beside them the selected one's row and peers.
 
 sections.findings = (section, data, page) => {
   const detail = section.querySelector(".detail");
   if (!detail) return;
   const chart = detail.querySelector(".chart");
   const inline = element("tr", { className: "inline" }, element("td", { colSpan: 5 }));
-  const listing = new Listing(section, show, (i) => data.columns.map(({ cells }) => cells[i]).join(" "));
+  const wordsOf = (i) => data.columns.map(({ cells }) => cells[i]).join(" ");
+  const listing = new Listing(section, { onSelect: show, isEager: true, wordsOf });
   const rows = listing.lines.map((line) => Number(line.dataset.row));
   const positions = new Map(rows.map((row, i) => [row, i]));
 
@@ -123,7 +36,7 @@ sections.findings = (section, data, page) => {
     detail.querySelector("figure").hidden = !among;
     if (!among) return;
     const peers = data.pictures[among.picture];
-    const thinning = peers.thinned ? ", thinned evenly from least to greatest" : "";
+    const thinning = peers.thinned ? `, shown by ${peers.dots.length} of them` : "";
     detail.querySelector("figcaption").textContent = peers.caption + thinning;
     (peers.levels ? drawLevels : drawDots)(chart, peers, among);
   }
@@ -145,7 +58,7 @@ sections.findings = (section, data, page) => {
 };
 
 function describeRow(detail, data, index) {
-  const { suspects, also } = data.details[index];
+  const { suspects, also, cluster = "" } = data.details[index];
   const cells = new Map(data.columns.map(({ name, cells }) => [name, cells[index]]));
   const beyond = suspects.filter(([name]) => !cells.has(name));
   const pairs = [...beyond, ...cells].flatMap(([name, text]) => {
@@ -156,7 +69,8 @@ function describeRow(detail, data, index) {
   const more = data.leftOut - beyond.length;
   detail.querySelector(".cells").replaceChildren(...pairs);
   detail.querySelector(".also").replaceChildren(...also.map((reason) => element("li", {}, `Also, ${reason}`)));
-  detail.querySelector(".hint").textContent = more > 0 ? `and ${grouped(more)} more` : "";
+  detail.querySelector(".cluster").textContent = cluster;
+  detail.querySelector(".more").textContent = more > 0 ? `and ${grouped(more)} more` : "";
 }
 
 function drawDots(chart, { dots }, { value, expected, ticks }) {

@@ -26,8 +26,7 @@ function listedTraces({ listed, x, y }, isFlagged, page, colour) {
 
 async function drawLinked(chart, traces, layout, page) {
   await draw(chart, traces, { dragmode: "zoom", showlegend: true, ...layout });
-  chart.removeAllListeners?.("plotly_click");
-  chart.on?.("plotly_click", ({ points }) => page.findings?.select(points[0].customdata));
+  listen(chart, "plotly_click", ({ points }) => page.findings?.select(points[0].customdata));
 }
 
 sections.map = (section, data, page) => () => {
@@ -83,4 +82,28 @@ sections.scores = (section, data, page) => () => {
     yaxis: { title: { text: "score" }, ...(cut === null ? {} : scaleFor([cut, Math.max(cut, curve.y[0])])) },
   };
   drawLinked(chart, traces, layout, page);
+};
+
+sections.clusters = (section, { first, second, clusters, counts }) => () => {
+  const chart = section.querySelector(".chart");
+  const colour = colours(chart);
+  let end = 0;
+  const ends = counts.map((count) => (end += count));
+  const wide = clusters.map((_, i) => i).filter((i) => (counts[i] / end) * chart.clientWidth > 18);
+  const area = { mode: "lines", fill: "tozeroy", hoverinfo: "y+name" };
+  const traces = [
+    { ...area, name: "own cluster", y: first, line: { color: colour.data }, fillcolor: colour.band },
+    { name: "next nearest", y: second, mode: "markers", marker: { color: colour.ink, size: 2.5 } },
+  ];
+  draw(chart, traces, {
+    legend: { traceorder: "normal", itemsizing: "constant" },
+    xaxis: {
+      title: { text: "cluster" },
+      range: [0, Math.max(end - 1, 1)],
+      tickvals: wide.map((i) => ends[i] - (counts[i] + 1) / 2),
+      ticktext: wide.map((i) => String(clusters[i])),
+      showgrid: false,
+    },
+    yaxis: { title: { text: "membership" }, range: [0, 1.02], tickformat: ".0%" },
+  });
 };
