@@ -86,7 +86,7 @@ class Reference:
     ) -> tuple[Self, Surprises]:
         """Learn from the ordinary rows of a sample, and score the sample. Every row makes its levels known.
 
-        A wary fit is for the first rows, which nothing has judged well: a few percent of outliers cannot bend its tails.
+        A wary fit vets the first rows: a few percent of outliers cannot bend its tails.
         """
         everything, sampled = values, rng.permutation(len(values))
         if is_ordinary[sampled[:_SAMPLE]].sum() > _DRAW_SIZE:
