@@ -16,7 +16,7 @@ from outcrop.files import delimited, limits
 from outcrop.files.feed import UNREADABLE
 from outcrop.files.layout import Grid, find_table
 from outcrop.files.options import Reading
-from outcrop.files.reader import _flat
+from outcrop.files.reader import flat_record
 from outcrop.files.store import stored
 
 _MOST_LINES = 100  # of one quoted cell
@@ -44,7 +44,7 @@ class JsonLines:
         for line in head:
             with suppress(InputError):
                 records.append(json_object(line))
-        names = tuple(dict.fromkeys(name for record in records for name in _flat(record)))
+        names = tuple(dict.fromkeys(name for record in records for name in flat_record(record)))
         if not names:
             raise InputError("None of the first lines is a JSON object. A stream needs one object a line.")
         limits.check_width(len(names))
@@ -58,7 +58,7 @@ class JsonLines:
         for position, text in list(texts.items()):
             try:
                 record = json_object(text)
-                cells = _flat(record) | record
+                cells = flat_record(record) | record
                 texts[position] = json.dumps({name: cells.get(name) for name in self.names})
             except (InputError, RecursionError) as error:
                 problems[position] = str(error)
