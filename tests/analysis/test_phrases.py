@@ -27,4 +27,4 @@ def test_many_figures_read_as_each_does_alone():
 def test_a_statistic_keeps_the_digits_that_a_whole_column_lacks():
     texts = phrases.statistic(Column("x", "number", decimals=0), np.array([2.5, 0.004, 12_345.6]))
 
-    assert texts.to_list() == ["2.5", "0.004", "12,346"]
+    assert texts.to_list() == ["2.5", "0.004", "12,345.6"]

@@ -37,8 +37,8 @@ def statistic(column: Column, values: Floats) -> pl.Series:
     def text(value: float) -> str:
         if column.style == "duration" or not math.isfinite(value):
             return column.about(value)
-        digits = max(len(f"{abs(value):.0f}") + min(column.decimals or 0, 2), 4)
-        return number(value, min(digits, 15)).replace(",", "" if column.style == "year" else ",")
+        digits = len(f"{abs(value):.0f}") + (2 if column.decimals else 1)
+        return number(value, min(max(digits, 4), 7)).replace(",", "" if column.style == "year" else ",")
 
     return _each_distinct(text, values)
 

@@ -69,13 +69,23 @@ class Centres:
     def contrast(self, rows: Table, labels: Ints) -> tuple[pl.Series, Floats, pl.Expr]:
         """Where each row differs most from a centre: the column, the centre's value, and a phrase."""
         centres, lines = self.points[labels].T, np.arange(len(rows))
-        columns = np.fmax(self.space.parts(self.space.place(rows), centres), -1).argmax(axis=0)
-        names, expected = phrases.names(rows.columns, columns), self.space.restore(centres)[columns, lines]
-        words = pl.format(
-            "{} is {}, against {} at the centre of {}",
-            names,
-            phrases.by_column(phrases.show, rows.columns, columns, rows.values[columns, lines]),
-            phrases.by_column(phrases.about, rows.columns, columns, expected),
-            self.names(labels),
+        parts, expected = (
+            np.fmax(self.space.parts(self.space.place(rows), centres), -1),
+            self.space.restore(centres),
         )
-        return names, expected, words
+
+        def texts(columns: Ints) -> tuple[pl.Series, pl.Series]:
+            values = phrases.by_column(phrases.show, rows.columns, columns, rows.values[columns, lines])
+            cells = phrases.names(rows.columns, columns) + " is " + values
+            return cells, phrases.by_column(phrases.about, rows.columns, columns, expected[columns, lines])
+
+        first = parts.argmax(axis=0)
+        cells, others = texts(first)
+        most, parts[first, lines] = parts[first, lines], -1
+        if (has_two := parts.max(axis=0) > np.maximum(most / 2, 0)).any():
+            cells, others = (
+                (one + " and " + two).zip_with(pl.Series(has_two), one)
+                for one, two in zip((cells, others), texts(parts.argmax(axis=0)), strict=True)
+            )
+        words = pl.format("{}, against {} at the centre of {}", cells, others, self.names(labels))
+        return phrases.names(rows.columns, first), expected[first, lines], words

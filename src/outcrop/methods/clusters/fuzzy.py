@@ -1,7 +1,7 @@
 """Fuzzy c-means (Bezdek, 1981)."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from outcrop.methods.clusters import search
 from outcrop.methods.clusters.centres import Centres, small_limit
 from outcrop.methods.distance import _DistanceMethod
 from outcrop.table.encoded import Table
+from outcrop.table.space import Metric
 
 _STARTS = 4
 _SMALL_SHARE = 0.05  # of the rows that a cluster would have if all were equal
@@ -36,6 +37,8 @@ class FuzzyCMeans(_DistanceMethod):
     )
     tolerance: float = setting(1e-4, "Stop once no membership moves by this much.", least=0, most=1)
     max_iter: int = setting(300, "The most iterations. With 0, the result shows the start.", least=0)
+    _: KW_ONLY
+    metric: Metric | Literal["auto"] = setting("euclidean", "How rows are compared.")
 
     weighs_rows: ClassVar[bool] = True
 

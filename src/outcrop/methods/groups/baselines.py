@@ -15,42 +15,64 @@ _FEWEST = 3
 @stored("baseline.level")
 @dataclass(frozen=True)
 class Level:
-    """A number's middle and spread. A small group's spread leans on that of the others."""
+    """A number's centre and spread. Both lean on those of the other groups, as far as groups are alike."""
 
     column: int
     is_log: bool
-    middles: Floats
-    """The median without a low value, with every value, and without a high value."""
+    centres: Floats
     spreads: Floats
+    inner: Floats
+    """The 20th and 80th percentiles. A centre is the mean of the values, each moved to within these."""
+    pulls: Floats
+    """The weight of each such value in the centre."""
     usual: Floats
-    """The 5th and 95th percentiles, never a group's own least or greatest."""
+    """The 5th and 95th percentiles in the user's units, never a group's own least or greatest."""
 
     @classmethod
     def fit(cls, position: int, column: Column, runs: Runs) -> "Level":
         """On logs, if that makes the groups' spreads more alike."""
-        counts, trimmed = runs.counts, np.maximum(runs.counts // 20, 1)
-        usual = np.array([runs.at(trimmed), runs.at(counts - 1 - trimmed)])
-        medians = runs.quantiles(0.5)[0]
+        counts, usual = runs.counts, _trimmed_range(runs, 20)
         spreads, variety = _spreads(runs, np.full(len(counts), column.step))
         is_log = False
         if column.role == "number" and np.count_nonzero(runs.values <= 0) <= counts.sum() / 200:
             logs = Runs(_log(runs.values), runs.starts)
-            log_spreads, log_variety = _spreads(logs, column.step / np.fmax(medians, 1e-100))
-            if is_log := log_variety < variety - 0.01:
+            log_spreads, log_variety = _spreads(logs, column.step / np.fmax(runs.quantiles(0.5)[0], 1e-100))
+            if is_log := bool(log_variety < variety - 0.01):
                 runs, spreads = logs, log_spreads
-        middles = np.array([runs.at(counts / 2), runs.at((counts - 1) / 2), runs.at(counts / 2 - 1)])
-        return cls(position, bool(is_log), np.where(counts >= _FEWEST, middles, np.nan), spreads, usual)
+
+        inner, sizes = _trimmed_range(runs, 5), np.maximum(counts, 2)
+        moved = np.clip(runs.values, *map(runs.each_row, inner))
+        means = np.where(counts >= _FEWEST, runs.totals(np.nan_to_num(moved)) / sizes, np.nan)
+        centres, trust = _shrunk(means, spreads / np.sqrt(sizes))
+        # Whatever the group's shape, a value that it often has is not far out.
+        reach = np.abs(_trimmed_range(runs, 20) - centres).max(axis=0)
+        return cls(position, is_log, centres, np.fmax(spreads, reach / 3), inner, trust / (sizes - 1), usual)
 
     def relative(self, values: Floats, groups: Ints, own: bool) -> Floats:
-        """How many spreads each value is from its group's middle. A fitted row is left out of that."""
-        values, middle = _log(values) if self.is_log else values, self.middles[1, groups]
+        """How many spreads each value is from its group's centre. A fitted row is left out of that."""
+        values, centres = _log(values) if self.is_log else values, self.centres[groups]
         if own:
-            middle = self.middles[1 + (values > middle).astype(np.int64) - (values < middle), groups]
-        return np.clip((values - middle) / self.spreads[groups], -1e100, 1e100) + 0.0
+            centres = centres - self.pulls[groups] * (np.clip(values, *self.inner[:, groups]) - centres)
+        return np.clip((values - centres) / self.spreads[groups], -1e100, 1e100) + 0.0
 
     def absolute(self, relative: Floats, groups: Ints) -> Floats:
-        values = self.middles[1, groups] + relative * self.spreads[groups]
+        values = self.centres[groups] + relative * self.spreads[groups]
         return np.exp(np.minimum(values, 230)) if self.is_log else values
+
+
+def _trimmed_range(runs: Runs, one_in: int) -> Floats:
+    trimmed = np.maximum(runs.counts // one_in, 1)
+    return np.array([runs.at(trimmed), runs.at(runs.counts - 1 - trimmed)])
+
+
+def _shrunk(means: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Means moved toward their own mean, by no more than chance explains; and the share that is kept."""
+    if not (is_known := ~np.isnan(means)).any():
+        return means, np.zeros(len(means))
+    gaps = means - means[is_known].mean()
+    variety = max(float(np.mean((gaps**2 - errors**2)[is_known])), 0)
+    trust = variety / (variety + errors**2 + 1e-300)
+    return means - np.clip((1 - trust) * gaps, -3 * errors, 3 * errors), trust
 
 
 def _log(values: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -27,7 +28,9 @@ from outcrop.table.encoded import Table
 R = TypeVar("R")
 
 _SHARED, _NOWHERE = -1, -2
-_LARGE = 5_000  # rows
+_LARGE = 5_000  # rows in a group whose own work is worth spreading over threads
+_ENOUGH = 50  # rows for the default method to learn from
+_MOST_ALONE = 50
 
 
 @stored("grouped")
@@ -136,12 +139,12 @@ def _can_judge(grouping: Grouping, rest: Table) -> Bools:
 
 def _learns_alone(sizes: Ints) -> Bools:
     """Which groups get a default method of their own. Small ones, and many middling ones, learn together."""
-    return sizes >= (50 if np.count_nonzero(sizes >= 50) <= 50 else 1_000)
+    is_enough = sizes >= _ENOUGH
+    return is_enough if is_enough.sum() <= _MOST_ALONE else is_enough & (sizes >= sizes.sum() / _MOST_ALONE)
 
 
 def _each_group(work: Callable[[int], R], groups: Ints, grouping: Grouping, stage: str) -> list[R]:
-    """A large group spreads its own work over the threads. Small ones go to one thread, in batches."""
-    turn = threading.Lock()  # their work is mostly Python, for which threads would only fight
+    """A large group spreads its own work over the threads. Small ones go to the threads in batches."""
 
     def attempt(group: int) -> tuple[int, R]:
         try:
@@ -154,6 +157,8 @@ def _each_group(work: Callable[[int], R], groups: Ints, grouping: Grouping, stag
             return [attempt(group) for group in small[start:stop]]
 
     is_large = grouping.sizes[groups] >= _LARGE
+    # The work on a tiny group is mostly Python, for which threads would only fight.
+    turn = threading.Lock() if grouping.sizes[groups[~is_large]].sum() < 200 * len(groups) else nullcontext()
     small, results = groups[~is_large].tolist(), dict(map(attempt, groups[is_large].tolist()))
     for batch in over_ranges(attempt_batch, len(small), len(small) // 200 + 1, stage):
         results.update(batch)

@@ -1,6 +1,6 @@
 """The default method for groups that are too small to learn from one at a time.
 
-Each number is restated by its group's middle and spread, and one detector learns from all the groups.
+Each number is restated by its group's centre and spread, and one detector learns from all the groups.
 """
 
 from dataclasses import dataclass, replace
@@ -121,7 +121,7 @@ class Pooled(GroupedDetector):
             if level := levels.get(j):
                 expected = column.rounded(level.absolute(expected, groups[rows]))
                 low, high = level.usual[:, groups[rows]]
-                words.append(_when(~np.isnan(low), "; it is usually {}", _between(column, low, high)))
+                words.append(pl.lit(_usual(column, low, high)))
                 has_guess &= (part["rule"] != "extreme").to_numpy()
             words.append(
                 _when(has_guess, "; the rest of its row suggests {}", phrases.about(column, expected))
@@ -159,8 +159,13 @@ def _without(placeholder: float, values: Floats) -> Floats:
     return np.where(values == placeholder, np.nan, values)
 
 
-def _between(column: Column, low: Floats, high: Floats) -> pl.Series:
-    return pl.Series([column.between(*pair) for pair in zip(low.tolist(), high.tolist(), strict=True)])
+def _usual(column: Column, lows: Floats, highs: Floats) -> pl.Series:
+    def words(low: float, high: float) -> str:
+        if low == high:
+            return f"; its median is {column.about(low)}"
+        return f"; it is usually {column.between(low, high)}" if low < high else ""
+
+    return pl.Series(map(words, lows.tolist(), highs.tolist()))
 
 
 def _when(is_said: np.ndarray, template: str, *parts: pl.Series) -> pl.Expr:
