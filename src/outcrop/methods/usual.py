@@ -1,5 +1,7 @@
 """What is usual in each column on its own, to word the findings of methods that only weigh columns."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +16,19 @@ from outcrop.table.encoded import Table
 _RARE = 0.01
 
 
+def quantiles(table: Table, shares: Sequence[float]) -> Floats:
+    """Shares × columns, from a few thousand cells of each. Each is a real value, taken toward the middle."""
+
+    def of(values: Floats) -> Floats:
+        if np.isnan(sample := values[:: len(values) // 5_000 + 1]).any():
+            filled = values[~np.isnan(values)]
+            sample = filled[:: len(filled) // 5_000 + 1] if len(filled) else np.zeros(1)
+        ranks = [(math.ceil if share < 0.5 else math.floor)(share * (len(sample) - 1)) for share in shares]
+        return np.sort(sample)[ranks]
+
+    return np.sort(np.column_stack([of(values) for values in table.values]), axis=0)
+
+
 @stored("usual")
 @dataclass(frozen=True)
 class Usual:
@@ -24,13 +39,7 @@ class Usual:
 
     @classmethod
     def fit(cls, table: Table) -> "Usual":
-        def quantiles(values: Floats) -> Floats:
-            filled = values[~np.isnan(values)] if np.isnan(values.min()) else values
-            sample = np.sort(filled[:: len(filled) // 10_000 + 1]) if len(filled) else np.zeros(1)
-            edge = int(np.ceil(_RARE * (len(sample) - 1)))
-            return sample[[edge, (len(sample) - 1) // 2, -1 - edge]]
-
-        low, median, high = np.array([quantiles(values) for values in table.values]).T.copy()
+        low, median, high = quantiles(table, [_RARE, 0.5, 1 - _RARE])
         return cls(low, np.where(table.is_category, 0.0, median), high)
 
     def findings(

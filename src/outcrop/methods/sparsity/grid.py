@@ -51,10 +51,13 @@ class Grid:
             return f"a rare {column.name}" if is_shared else f"{column.name} {column.show(code)}"
         if not len(edges):
             return f"any {column.name}"
-        below = "before" if column.role == "time" else "under"
-        start = f" from {column.about(edges[code - 1])}" if code else ""
-        end = f"{' to' if code else ''} {below} {column.about(edges[code])}" if code < len(edges) else " on"
-        return f"{column.name}{start}{end if column.role == 'time' or code < len(edges) else ' up'}"
+        under, more = ("before", "later") if column.role == "time" else ("under", "more")
+        if code == len(edges):
+            return f"{column.name} {column.about(edges[-1])} or {more}"
+        if code == 0:
+            return f"{column.name} {under} {column.about(edges[0])}"
+        low, high = edges[code - 1], edges[code] - column.step
+        return f"{column.name} {column.between(low, max(low, high))}"
 
 
 def _equal_depths(values: Floats, ranges: int) -> Floats:

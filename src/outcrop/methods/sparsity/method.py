@@ -21,6 +21,7 @@ _STAGE = "Searching subspaces"
 _WORK = 10**10  # rows and cubes that a search may visit unasked: some seconds
 _MOST_CUBES = 100_000
 _MOST_SUBSPACES = 5_000_000
+_BRED = 80_000
 _KEPT = 150
 
 
@@ -76,7 +77,7 @@ class Sparsity(Method):
 
         budget = min(max(_WORK // cost, 2_000), _MOST_SUBSPACES)
         if self.search == "genetic" or (self.search == "auto" and count > budget):
-            subspaces, sparsities = genetic(weigh, table.width, dimensions, min(budget, 40_000), seed)
+            subspaces, sparsities = genetic(weigh, table.width, dimensions, min(budget, _BRED), seed)
         elif count > _MOST_SUBSPACES:
             raise InputError(f"There are {count:,} sets of columns, too many to try all. Use search=genetic.")
         else:

@@ -5,6 +5,7 @@ One pass over the rows counts all the cubes of a set, so both searches choose on
 
 import math
 from collections.abc import Callable
+from heapq import heappop, heappush
 from itertools import chain, combinations
 
 import numpy as np
@@ -16,6 +17,7 @@ Weigh = Callable[[Ints], Floats]
 
 _POPULATION = 60
 _MUTANTS = 8
+_SWEPT = 4
 _PATIENCE = 50  # generations in a row with nothing new to weigh
 
 
@@ -29,6 +31,8 @@ def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -
     """Breed sets of columns until about `budget` have been weighed. Gives all of those."""
     rng, known = np.random.default_rng(seed), dict[tuple[int, ...], Floats]()
 
+    unswept: list[tuple[float, tuple[int, ...]]] = []
+
     def fittest(broods: Ints) -> tuple[Ints, Floats]:
         """The best of each brood that has distinct columns, and its sparsity."""
         broods = np.sort(broods, axis=2)
@@ -36,6 +40,8 @@ def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -
         members = list(map(tuple, broods[is_whole].tolist()))
         if new := [member for member in dict.fromkeys(members) if member not in known]:
             known.update(zip(new, weigh(np.array(new)), strict=True))
+            for member in new:
+                heappush(unswept, (float(known[member][0]), member))
         fitness = np.full(is_whole.shape, np.inf)
         fitness[is_whole] = [known[member][0] for member in members]
         best = np.arange(len(broods)), fitness.argmin(axis=1)
@@ -68,6 +74,10 @@ def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -
             [np.repeat(distinct[:, None], _MUTANTS, axis=1), strangers(_POPULATION - len(distinct))]
         )
         population, fitness = fittest(broods)
+        # Sparse sets share columns, so the best that have not yet had it try every change of one column.
+        for _, member in [heappop(unswept) for _ in range(min(_SWEPT, len(unswept)))]:
+            changed = np.where(np.eye(dimensions, dtype=bool), np.arange(width)[:, None, None], member)
+            fittest(changed)
         idle = idle + 1 if len(known) == before else 0
     subspaces = sorted(known)
     return np.array(subspaces), np.array([known[each] for each in subspaces])
