@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import DTypeLike
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,3 +20,10 @@ def lean_kernel(function: F) -> F:
 def step(function: F) -> F:
     """A part of a lean kernel, compiled into it."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def aligned(lines: int, width: int, dtype: DTypeLike) -> np.ndarray:
+    """Working memory for a lean kernel. It starts on a cache line, so that no vector straddles two."""
+    raw = np.empty(lines * width + 64, dtype)
+    start = -raw.ctypes.data % 64 // raw.itemsize
+    return raw[start : start + lines * width].reshape(lines, width)

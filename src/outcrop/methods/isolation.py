@@ -14,13 +14,14 @@ from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.kernels import isolation
-from outcrop.kernels.isolation import ABREAST, ALL, Columns
+from outcrop.kernels.splits import INNER, MOST_RANKS, Splits
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector, Method, Task, setting
 from outcrop.methods.usual import Usual, quantiles
 from outcrop.table.encoded import Table
 
-_MOST_NODES = 50_000_000
+_MOST_NODES = 40_000_000
+_UNIT = 512  # path lengths are summed as 16-bit multiples of one over this
 
 
 class IsolationForest(Method):
@@ -30,7 +31,7 @@ class IsolationForest(Method):
     """
 
     trees: int = setting(100, "More trees give steadier scores.", least=1, most=10_000)
-    sample: int = setting(256, "How many rows each tree is grown on.", least=2, most=65_536)
+    sample: int = setting(256, "How many rows each tree is grown on.", least=2, most=MOST_RANKS)
 
     def fit(self, table: Table, task: Task) -> "Forest":
         return self._fit(table, task)[0]
@@ -52,7 +53,7 @@ class IsolationForest(Method):
 class Trees:
     """The first four arrays are trees × nodes, laid out as `kernels.isolation` says."""
 
-    columns: Columns
+    columns: Ints
     thresholds: Floats
     masks: Hashes
     sizes: Ints
@@ -68,7 +69,7 @@ class Trees:
             raise InputError(
                 f"{count:,} trees of {sample:,} rows would take gigabytes. Lower trees or sample."
             )
-        columns, thresholds, masks = np.zeros(shape, np.uint32), np.full(shape, np.inf), np.full(shape, ALL)
+        columns, thresholds, masks = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape, np.uint64)
         sizes, levels = np.zeros((count, 2 * shape[1]), np.int64), _levels(table)
         state = rng.integers(2**63, size=1, dtype=np.uint64)
         for number, tree in enumerate(zip(columns, thresholds, masks, sizes, strict=True)):
@@ -84,19 +85,13 @@ class Trees:
         No split lies beyond a tree's sample, so on its own a tree takes 1,000 for no odder than 10. A row out
         there is given, at each step, the chance of being split off that it would have had in the sample.
         """
-        places, thresholds, leaves = (
-            self.columns * np.uint32(ABREAST),
-            self._threshold_keys(),
-            self._leaf_lengths(),
-        )
-        masks, levels = self.masks if table.is_category.any() else None, _levels(table)
-        out = np.empty(len(table))
+        batches, levels, out = self._batches(table.width), _levels(table), np.empty(len(table))
+        stumps = np.count_nonzero(self.sizes[:, 2] == 0) * _mean_depth(self.sizes[0, 1])
 
         def walk(start: int, stop: int) -> None:
-            keys = isolation.as_keys(table.values, start, stop, self.typical, levels)
-            totals = np.zeros((len(keys), ABREAST))
-            isolation.add_path_lengths(keys.reshape(len(keys), -1), places, thresholds, masks, leaves, totals)
-            lengths = totals.ravel()[: stop - start] / len(leaves)
+            cells = isolation.as_cells(table.values, start, stop, self.typical, levels)
+            totals = sum((batch.totals(cells) for batch in batches), np.zeros(stop - start))
+            lengths = (totals / _UNIT + stumps) / len(self.sizes)
             chances = isolation.outside(table.values, start, stop, self.spans, levels).mean(axis=0)
             far = np.flatnonzero(chances > 1e-9)
             lengths[far] = (1 - (1 - chances[far]) ** lengths[far]) / chances[far]
@@ -110,37 +105,46 @@ class Trees:
 
     def blame(self, table: Table) -> Floats:
         """Columns × rows: how many halvings each column's splits were worth, beyond one each."""
-        thresholds, trees = self._threshold_keys(), np.arange(len(self.sizes))[:, None]
-        logs, levels = np.log2(np.maximum(self.sizes, 1)), _levels(table)
+        logs, levels, leaves = np.log2(np.maximum(self.sizes, 1)), _levels(table), self.columns.shape[1]
 
         def walk(start: int, stop: int) -> Floats:
-            rows, groups = (
-                np.arange(stop - start),
-                isolation.as_keys(table.values, start, stop, self.typical, levels),
+            cells, count = (
+                isolation.as_cells(table.values, start, stop, self.typical, levels).ravel(),
+                stop - start,
             )
-            keys = groups.swapaxes(0, 1).reshape(table.width, -1)[:, : len(rows)].ravel()
-            nodes, worth = np.ones((len(trees), len(rows)), np.int64), np.zeros(len(keys))
-            while nodes[0, 0] < self.columns.shape[1]:
-                cells = self.columns[trees, nodes] * len(rows) + rows
-                children = 2 * nodes + (keys[cells] & self.masks[trees, nodes] > thresholds[trees, nodes])
-                gains = np.maximum(logs[trees, nodes] - logs[trees, children] - 1, 0)
-                worth += np.bincount(cells.ravel(), gains.ravel() / len(trees), len(keys))
-                nodes = children
+            trees, rows = np.divmod(np.arange(len(self.sizes) * count), count)
+            nodes, worth = np.ones_like(rows), np.zeros(len(cells))
+            while len(nodes) and nodes[0] < leaves:
+                is_split = self.sizes[trees, 2 * nodes] > 0
+                trees, rows, nodes = trees[is_split], rows[is_split], nodes[is_split]
+                places, masks = self.columns[trees, nodes] * count + rows, self.masks[trees, nodes]
+                is_right = cells[places] > self.thresholds[trees, nodes]
+                is_right[masks > 0] = masks[masks > 0] >> cells[places[masks > 0]].astype(np.uint64) & 1
+                gains = logs[trees, nodes] - logs[trees, nodes := 2 * nodes + is_right] - 1
+                worth += np.bincount(places, np.maximum(gains, 0) / len(self.sizes), len(cells))
             chances = isolation.outside(table.values, start, stop, self.spans, levels)
             return worth.reshape(table.width, -1) + chances * logs[0, 1]
 
-        return np.hstack(over_ranges(walk, len(table), 50_000 // len(trees) + 1))
+        return np.hstack(over_ranges(walk, len(table), 50_000 // len(self.sizes) + 1))
 
-    def _threshold_keys(self) -> Hashes:
-        return np.where(self.masks == ALL, isolation.number_keys(self.thresholds), np.uint64(0))
+    def _batches(self, width: int) -> list[Splits]:
+        """Runs of trees that have few enough splits to be ranked."""
+        nodes = np.arange(1, self.columns.shape[1])
+        depths = np.log2(nodes).astype(np.int64)
+        upward = nodes[np.lexsort((-depths, (nodes + 1) << (depths[-1] - depths)))]
+        is_split = np.pad(self.sizes[:, ::2] > 0, ((0, 0), (0, len(nodes) + 1)))
+        step = MOST_RANKS // max(int(is_split.sum(axis=1).max()), 1)
 
-    def _leaf_lengths(self) -> Floats:
-        """The splits on the way to each leaf, and the depth that its rows would still have had to go."""
-        depths, level = np.zeros((len(self.sizes), 1)), 1
-        while level < self.columns.shape[1]:
-            splits = self.sizes[:, 2 * level + 1 : 4 * level : 2] > 0
-            depths, level = np.repeat(depths + splits, 2, axis=1), 2 * level
-        return depths + _mean_depth(self.sizes[:, level:])
+        def batch(first: int) -> Splits:
+            trees, places = np.nonzero(is_split[first : first + step, upward])
+            at = trees + first, upward[places]
+            children = at[0][:, None], 2 * at[1][:, None] + np.arange(2)
+            # A leaf is worth its depth, and the depth that its rows would still have had to go.
+            lengths = depths[at[1] - 1, None] + 1 + _mean_depth(self.sizes[children])
+            sides = np.where(is_split[children], INNER, np.rint(lengths * _UNIT)).astype(np.int16)
+            return Splits.of(self.columns[at], self.thresholds[at], self.masks[at], sides, at[1] == 1, width)
+
+        return [batch(first) for first in range(0, len(self.sizes), step)]
 
 
 @stored("isolation_forest")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.lean import lean_kernel, step
+from outcrop.kernels.lean import aligned, lean_kernel, step
 from outcrop.kernels.neighbours.lanes import (
     LANES,
     Lanes,
@@ -77,9 +77,7 @@ class Scratch(NamedTuple):
     @classmethod
     def sized(cls, tree: Tree, k: int) -> "Scratch":
         def lines(count: int) -> Sketch:
-            raw = np.empty((count + 1) * LANES, tree.sketch.dtype)
-            start = -raw.ctypes.data % 64 // raw.itemsize  # on a cache line
-            return raw[start : start + count * LANES].reshape(count, LANES)
+            return aligned(count, LANES, tree.sketch.dtype)
 
         (points, width), nodes = tree.sketch.shape, len(tree.nodes)
         return cls(
