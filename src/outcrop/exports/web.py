@@ -4,4 +4,4 @@ from typing import Any
 
 PUBLIC: list[Any] = []
 METHODS: list[Any] = []
-COMMANDS: list[str] = []
+COMMANDS: list[str] = ["outcrop.cli.serve:app"]

@@ -1,0 +1,1 @@
+"""The local app. Its server needs the `app` extra, so nothing is imported here."""

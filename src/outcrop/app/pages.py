@@ -1,0 +1,117 @@
+"""The app's pages and their parts. Results are drawn by the report's own templates."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from outcrop.app import downloads, form
+from outcrop.app.run import Run
+from outcrop.app.session import Opened, Session
+from outcrop.files.writer import FORMATS
+from outcrop.report.findings import findings_section
+from outcrop.report.page import fragment, section_fragment
+from outcrop.report.summary import Section, texts
+
+ListName = Literal["queue", "flagged", "judged"]
+
+_QUEUE = 30
+
+_templates = Environment(
+    loader=PackageLoader("outcrop.app"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["grouped"] = "{:,}".format
+
+
+class _Column(NamedTuple):
+    name: str
+    role: str
+    samples: list[str]
+
+
+def home(root: str, sessions: Mapping[str, Session], most_upload_mb: int) -> str:
+    return _render("home", root=root, sessions=list(sessions.items()), most_upload_mb=most_upload_mb)
+
+
+def file(root: str, key: str, session: Session) -> str:
+    return _render("file", root=root, key=key, name=session.name)
+
+
+def setup(session: Session) -> str:
+    opened = session.opened
+    return _render(
+        "setup",
+        choices=session.choices,
+        columns=_columns(opened) if opened else [],
+        version=repr(opened and opened.reading),
+        jobs=form.JOBS,
+        methods=form.methods(),
+        series_only=form.DISCORDS,
+        roles=form.ROLES,
+        reading=form.READING,
+    )
+
+
+def result(session: Session, shown: ListName) -> str:
+    if (run := session.run) is None:
+        return ""
+    summary = run.found.report_summary()
+    if run.is_table and shown != "flagged":
+        findings = _findings(run, shown)
+        sections = [findings if each.name == findings.name else each for each in summary.sections]
+        summary = summary._replace(sections=sections)
+    return _result(session, run, shown, report=fragment(summary))
+
+
+def review(session: Session, shown: ListName) -> str:
+    """Only the parts of `result` that must follow a verdict at once."""
+    run = session.finished()
+    if shown == "flagged" or not run.is_table:
+        return result(session, shown)
+    findings = section_fragment(_findings(run, shown))
+    return _result(session, run, shown, report=None, headline=run.table.headline(), findings=findings)
+
+
+def _result(session: Session, run: Run, shown: ListName, **parts: str | None) -> str:
+    cut = run.choices.cut
+    return _render(
+        "result",
+        run=run,
+        shown=shown,
+        flagged=np.count_nonzero(run.table.outcome.judgement.scores >= run.table.cut) if run.is_table else 0,
+        edition=session.edition,
+        cut=cut,
+        doublings=math.log2(cut.sensitivity or 1),
+        downloads=downloads.offered(run),
+        formats=FORMATS,
+        command=downloads.command(run, session.name, session.path),
+        **parts,
+    )
+
+
+def _findings(run: Run, shown: ListName) -> Section:
+    found = run.table
+    rows = found.to_review(_QUEUE)["row"].to_list() if shown == "queue" else list(run.verdicts)[::-1]
+    return findings_section(found.outcome, found.row_names, np.array(rows, np.int64))
+
+
+def _columns(opened: Opened) -> list[_Column]:
+    cells = opened.source.frame.head(50)
+    return [
+        _Column(
+            each.name,
+            opened.roles.get(each.name, "automatic"),
+            [*dict.fromkeys(texts(each.drop_nulls()))][:4],
+        )
+        for each in cells
+    ]
+
+
+def _render(name: str, /, **values: Any) -> str:
+    return _templates.get_template(f"{name}.html").render(values)
