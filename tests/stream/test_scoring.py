@@ -143,7 +143,7 @@ def test_clocks_are_set_aside():
     rows = stream.update(
         pl.DataFrame({"at": times, "v": normal(600, 1).ravel(), "n": 1.7e9 + np.arange(600.0) ** 1.1})
     )
-    assert stream.roles == {"at": "identifier", "v": "number", "n": "identifier"}
+    assert stream.roles == {"at": "ignored", "v": "number", "n": "ignored"}
     assert not flagged(rows)
 
 
@@ -280,3 +280,29 @@ def test_columns_are_matched_by_name():
         stream.update(table[300:].drop("humidity"))
     shuffled = table[300:, ::-1].rename({"humidity": "Humidity"})
     assert_frame_equal(stream.update(shuffled), Stream().update(table)[300:])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"a": 7.0, "p": 1.0},
+        {"a": "x", "p": 1.0},
+        {"a": np.nan, "b": normal(900, 1).ravel(), "p": 1.0},
+        {"a": np.where(np.arange(900) > 600, 1.0, np.nan), "p": 1.0},
+        {"a": normal(900, 1).ravel(), "p": 0.0},
+        {"a": normal(900, 1).ravel() * 1e-300, "p": (np.arange(900) % 300 == 0) * 1.0},
+        {"a": [timedelta(seconds=i % 7) for i in range(900)], "p": 0.5},
+    ],
+    ids=["constant", "one level", "blank column", "late column", "no real row", "few real rows", "durations"],
+)
+def test_degenerate_streams(columns):
+    table = pl.DataFrame({"n": range(900)}).with_columns(
+        pl.Series(name, cells) if np.ndim(cells) else pl.lit(cells).alias(name)
+        for name, cells in columns.items()
+    )
+    stream = Stream(probability="p", ignore="n", contamination=0.1)
+    rows = stream.update(table)
+    assert rows["score"].is_finite().all()
+    assert rows.filter("is_outlier")["reason"].null_count() == 0
+    assert stream.flush()["reason"].null_count() == 0
+    assert set(stream.assign(table)["cluster"].drop_nulls()) == set(stream.clusters()["cluster"])

@@ -83,11 +83,11 @@ def test_a_file_as_people_save_it(run, content):
         (
             CSV,
             {
-                5: "a,b",
+                2: "\0",
                 300: 'x,"lab,1,2,true,1',
                 301: "1,2,3,4,5,6,7",
                 900: "x,lab,20,45,true,7",
-                950: "\0\0",
+                950: "a,b",
             },
         ),
         (JSON_LINES, {1: "oops", 300: '{"id": ', 301: "[1]", 900: '{"p": "high"}', 950: "[" * 5_000}),

@@ -111,6 +111,8 @@ class Delimited:
         table = find_table(grid, reading.header_row)
         assert table.labels is not None
         start, names = table.labels[0] - 1, table.frame.columns
+        while start and not any(grid.cells.row(start - 1)):
+            start -= 1  # a line that was blanked above is still to be reported
         notes = [note for note in table.notes if "the header" in note or "No header" in note]
         positions = list(range(grid.cells.width))
         if len(names) < len(positions):

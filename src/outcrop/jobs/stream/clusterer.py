@@ -37,11 +37,12 @@ class Clusterer:
     arrived: int = 0
     """Rows since the window was last closed."""
     draws: int = 0
+    """Rows that were ever tried for the sample."""
     stale: int = 0
     """Rows of the sample that were replaced since the reach was set."""
     weight: float = 0.0
     rows: float = 0.0
-    """With `weight`, all that has arrived, faded."""
+    """The members of all micro-clusters, faded as their total `weight` is."""
 
     @classmethod
     def start(cls, warm_up: Floats, weights: Floats, is_category: Bools, half_life: int) -> Self:
@@ -137,9 +138,8 @@ class Clusterer:
             )
             is_outlier[rows] = is_global = found.rises > 0
             for group in set(groups[is_global].tolist()):
-                is_outlier[rows[np.where((groups == group) & ~is_global, found.deviations, -1).argmax()]] = (
-                    True
-                )
+                others = np.where((groups == group) & ~is_global, found.deviations, -1)
+                is_outlier[rows[others.argmax()]] = True
         return is_outlier
 
     def _resample(self) -> None:
@@ -171,6 +171,6 @@ def _survey(sample: Floats, is_category: Bools) -> tuple[Placement, float]:
     placement = Placement.for_clusters(sorted_columns(sample), is_category)
     places = np.ascontiguousarray(placement.place(sample).T)
     distances = np.sort(microclusters.neighbour_distances(places, placement.caps, 4))
-    return placement, max(
-        float(distances[3 * len(distances) // 4]), min(0.07 * len(places), 0.35 * len(places) ** 0.5)
-    )
+    # Every column that varies adds to a distance, so the least reach grows with their number.
+    least = min(0.07 * len(places), 0.35 * len(places) ** 0.5)
+    return placement, max(float(distances[3 * len(distances) // 4]), least)

@@ -62,6 +62,8 @@ class Encoder:
         notes = list(typed.notes)
         for name in [name for name in roles if name not in chosen]:
             roles[name], why = _stream_role(typed.frame[name], roles[name], len(roles) - len(aside) == 1)
+            if roles[name] == "time" and _are_day_numbers(warm_up.frame[name]):
+                roles[name], why = "ignored", "holds day numbers"
             notes += [f'Set "{name}" aside: it {why}. Give it a type to use it.'] if why else []
         if settings.probability is not None:
             roles[warm_up.column(settings.probability)] = "probability"
@@ -166,10 +168,14 @@ def _stream_role(cells: pl.Series, role: Role, is_alone: bool) -> tuple[Role, st
         return ("number", None) if cells.dtype.is_numeric() else ("constant", "was blank in the warm-up")
     is_time = cells.dtype.is_temporal() and cells.dtype != pl.Duration
     if (is_time or (role == "number" and not is_alone)) and _is_clock(cells, is_time):
-        return "identifier", "advances with the stream"
+        return "ignored", "advances with the stream"
     if role == "constant":
         return ("number" if cells.dtype.is_numeric() or cells.dtype == pl.Duration else "category"), None
     return role, None
+
+
+def _are_day_numbers(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and bool((cells.cast(pl.Float64, strict=False) < 1e6).mean())
 
 
 def _is_clock(cells: pl.Series, is_time: bool) -> bool:

@@ -41,7 +41,7 @@ class Novelty(NamedTuple):
 
     @classmethod
     def fit(cls, values: Floats, ordered: Floats, is_category: Bools) -> Self:
-        """A level is as likely to be new as a past row was to be alone with its level (Good, 1953)."""
+        """A level is as likely to be new as a past row was to be alone with its level (Good-Turing)."""
         known, is_common = [np.zeros(0)] * len(ordered), [np.zeros(0, bool)] * len(ordered)
         singles = np.zeros(len(ordered))
         for j in np.flatnonzero(ordered[:, 0] == ordered[:, -1]):

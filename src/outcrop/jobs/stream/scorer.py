@@ -28,7 +28,7 @@ class Rows(NamedTuple):
     values: Floats
     weights: Floats
     scores: Floats
-    """As they were on arrival or by an early, wary fit; 0 once a row counts as normal after all."""
+    """As they were on arrival; 0 for a row of the warm-up that passed, or one that became normal."""
 
 
 class Stretch(NamedTuple):
@@ -78,7 +78,7 @@ class Scorer:
         surprises = reference.judge(values)
         is_odd = surprises.scores >= CUT.level
         signs = (surprises.scores >= _STRANGE) & (surprises.scores < _MARGINAL)
-        # A cumulative sum that never falls below 0 (Page, 1954): scattered signs die away.
+        # A cumulative sum that never falls below 0: scattered signs die away.
         unrest = self.unrest + (_SIGN * (signs + _NEWS * (is_odd & (surprises.of_new > 0))) - 1).cumsum()
         unrest -= np.minimum.accumulate(np.minimum(unrest, 0))
         outliers = self.outliers + is_odd.cumsum()
@@ -90,7 +90,7 @@ class Scorer:
     def _fit(self, is_category: Bools, settings: Settings) -> None:
         """Outliers are kept out of the reference, or a burst of them would hide those that follow."""
         values, weights, scores = (np.concatenate(part) for part in zip(*self.recent, strict=True))
-        if FEWEST_ROWS <= np.count_nonzero(weights) < len(weights):
+        if not weights.all() and np.count_nonzero(weights[scores < CUT.level]) >= FEWEST_ROWS:
             values, weights, scores = values[weights > 0], weights[weights > 0], scores[weights > 0]
         values, weights, scores = (each[-settings.memory :] for each in (values, weights, scores))
         self.recent = (Rows(values, weights, scores),)
@@ -100,15 +100,22 @@ class Scorer:
             scores[:], self.interval = 0, round(_LASTING * settings.memory)
         _excuse_creep(scores[-100:])
         rng = np.random.default_rng([settings.seed, self.fits])
-        if self.fits < 2:
-            wary, _ = Reference.fit(values, scores < CUT.level, is_category, rng, is_wary=True)
-            np.maximum(scores, wary.judge(values).scores, out=scores)
+        if self.reference is None:
+            _vet(values, scores, is_category, rng)
         is_ordinary = scores < CUT.level
         real = slice(None) if (weights == 1).all() else _possible_world(weights, is_ordinary, rng)
         self.reference, own = Reference.fit(values[real], is_ordinary[real], is_category, rng)
         self.cut = settings.cut.level(own.scores, CUT)
         self.outliers = int(np.count_nonzero(scores >= CUT.level))
         self.until_fit, self.unrest, self.fits = self.interval, 0, self.fits + 1
+
+
+def _vet(values: Floats, scores: Floats, is_category: Bools, rng: np.random.Generator) -> None:
+    """Mark the warm-up's outliers in `scores`, unless they are enough to be a group of their own."""
+    wary, _ = Reference.fit(values, np.ones(len(values), bool), is_category, rng, is_wary=True)
+    is_strange = wary.judge(values).scores >= _STRANGE
+    if is_strange.mean() < _LASTING / 2:
+        scores[is_strange] = _MARGINAL
 
 
 def _excuse_creep(scores: Floats) -> None:
