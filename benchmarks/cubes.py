@@ -23,7 +23,7 @@ class Made(NamedTuple):
     measure: str = "amount"
 
 
-def generated(rng: np.random.Generator, noise: str) -> Made:
+def generated(rng: np.random.Generator, noise: str, for_planting: bool = False) -> Made:
     """A cube that follows the model, of random shape, with the mean and variance of every base cell."""
     has_time, has_hierarchy = rng.random(2) < 0.6
     sizes = {"product": rng.integers(4, 20), "city": rng.choice([6, 12, 20])}
@@ -33,7 +33,9 @@ def generated(rng: np.random.Generator, noise: str) -> Made:
         sizes["period"] = rng.choice([12, 24, 48])
     codes = dict(zip(sizes, np.indices(list(sizes.values())).reshape(len(sizes), -1), strict=True))
     logs = sum(rng.normal(0, 0.7, size)[codes[name]] for name, size in sizes.items() if name != "period")
-    pairs = rng.normal(0, rng.choice([0, 0.05]), (sizes["product"], sizes["city"]))
+    pairs = rng.normal(
+        0, rng.choice([0, 0.05, 0.05 if for_planting else 0.4]), (sizes["product"], sizes["city"])
+    )
     logs += pairs[codes["product"], codes["city"]]
     columns = {name: [f"{name} {code}" for code in codes[name]] for name in sizes if name != "period"}
     dimensions: list = list(columns)
@@ -199,7 +201,7 @@ def planted_events(data: Path, count: int) -> None:
         )
 
     rng = np.random.default_rng(1)
-    cubes = (generated(rng, NOISES[i % len(NOISES)]) for i in range(count))
+    cubes = (generated(rng, NOISES[i % len(NOISES)], for_planting=True) for i in range(count))
     tell("generated", Counter(outcome for made in cubes for *_, outcome in plantings(made, rng, 3)))
     for name, made in real(data).items():
         tell(name, Counter(outcome for *_, outcome in plantings(made, rng, count * 2 // 3)))

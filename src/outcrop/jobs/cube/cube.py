@@ -16,6 +16,7 @@ from outcrop.jobs.cube.dimension import Dimension, Level, hierarchy
 from outcrop.jobs.cube.facts import FACTS, KEY, TOTAL, Layout
 from outcrop.jobs.cube.labels import tidied
 from outcrop.jobs.cube.lives import Lives
+from outcrop.jobs.cube.noise import quantum_of
 from outcrop.jobs.cube.numbering import Codes, find, number, one_of_each, sums
 from outcrop.kernels.threads import each
 
@@ -136,16 +137,7 @@ class Cube:
     @cached_property
     def quantum(self) -> float:
         """What one event adds, if the totals count events in any unit; otherwise 0."""
-        sizes = np.unique(np.abs(np.append(self.totals[:: len(self.totals) // 50_000 + 1], 0)))
-        gaps = np.diff(sizes)
-        gaps = gaps[gaps > 1e-6 * sizes[1:]]
-        if not len(gaps):
-            return 0.0
-        if self.layout.aggregate == "count":
-            return 1.0
-        steps = sizes / gaps.min()
-        is_counted = steps[1] < 100 and np.allclose(steps, steps.round(), rtol=1e-6, atol=1e-3)
-        return float(gaps.min()) if is_counted else 0.0
+        return 1.0 if self.layout.aggregate == "count" else quantum_of(self.totals)
 
     @cached_property
     def is_rate(self) -> bool:

@@ -55,5 +55,10 @@ class Lives:
         order = np.argsort(changes, kind="stable")
         changes, alive = changes[order], np.cumsum(np.concatenate([shares, -shares])[order]).round(9)
         lived = np.concatenate([[0], np.cumsum(alive[:-1] * np.diff(changes))])
-        before, after = (np.interp(of_cell * length + at, changes, lived) for at in (start, stop))
-        return ((after - before) / (stop - start)).round(6)
+
+        def share(start: Ints, stop: Ints) -> Floats:
+            before, after = (np.interp(of_cell * length + at, changes, lived) for at in (start, stop))
+            return ((after - before) / (stop - start)).round(6)
+
+        # Part of a year may lack its season, so a cell that itself begins or ends midway is not judged.
+        return share(start, stop) * (share(start, start + 1) > 0) * (share(stop - 1, stop) > 0)

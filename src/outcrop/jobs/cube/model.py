@@ -7,7 +7,7 @@ import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.jobs.cube import noise
-from outcrop.jobs.cube.forms import Additive
+from outcrop.jobs.cube.forms import Additive, Observed
 from outcrop.jobs.cube.terms import Term
 from outcrop.kernels.pooling import MOST_LEVERAGE, add_leverage
 
@@ -38,11 +38,11 @@ class Fit:
         if self.left < _FEW_LEFT:
             # A few cells leave their noise so unsure that a t would excuse anything. So a cell is also
             # held against several times that noise, and against what is ordinary in any table.
-            generous = np.hypot((1 + 3 / math.sqrt(self.left)) * self.spreads, form.modest_noise)
+            generous = np.hypot((1 + 2 / math.sqrt(self.left)) * self.spreads, form.modest_noise)
             plain = noise.as_normal(residuals / generous, _FEW_LEFT)
             deviations = np.where(np.abs(plain) > np.abs(deviations), plain, deviations)
         is_empty = (form.observed.facts == 0) | (form.is_log & (values == 0))
-        return _with_common_gaps_excused(deviations, is_empty, form.observed.series)
+        return _with_common_gaps_excused(deviations, is_empty, form.observed)
 
 
 def fit(form: Additive, terms: list[Term]) -> Fit | None:
@@ -107,22 +107,26 @@ def _refit(
     form: Additive, terms: list[Term], expected: Floats, precisions: Floats, trust: Floats
 ) -> tuple[Floats, Floats]:
     """One pass over the terms, which moves `expected`. Gives each cell's gain and doubt."""
-    weights = precisions * trust
+    trusted = precisions * trust
     gain, doubt = np.ones(len(expected)), np.ones(len(expected))
     for term in terms:
+        weights = term.heeded(trusted)
         change, known = term.refit(form.working(expected), weights, form.is_log)
         form.move(expected, term, change)
         add_leverage(term.at_cells(known), weights, precisions, gain, doubt)
     return gain, doubt
 
 
-def _with_common_gaps_excused(deviations: Floats, is_empty: Bools, series: tuple[Ints, int] | None) -> Floats:
-    """An empty cell is no surprise where gaps are common, in its group-by or in its own series."""
+def _with_common_gaps_excused(deviations: Floats, is_empty: Bools, observed: Observed) -> Floats:
+    """An empty cell is no surprise where gaps are common, in its group-by, its series or its season."""
     is_gap = is_empty & (np.abs(deviations) > _TRUSTED)
     if not is_gap.any():
         return deviations
     is_common = is_gap.sum() > max(_RARE_IN_GROUP_BY * np.sum(~is_empty), 2)
-    if series:
+    if series := observed.series:
         gaps, lengths = np.bincount(series[0], is_empty), np.bincount(series[0])
         is_common |= (gaps > np.maximum(_RARE_IN_SERIES * lengths, 1 + (lengths >= 10)))[series[0]]
+        if seasons := observed.seasons:
+            alike = series[0] * seasons[1] + seasons[0]
+            is_common |= np.bincount(alike, is_empty)[alike] > 2
     return np.where(is_gap & is_common, np.sign(deviations) * _COMMON_GAP, deviations)

@@ -17,6 +17,7 @@ SURE = 1e9
 _SAMPLE = 6_000
 _CURVED_FROM = 400  # cells
 _LEAST_VARIANCE = 1e-6  # a thousandth of a typical value is no exception, even among exact figures
+_STEADIEST = 0.2  # of the law's variance
 _TAIL = 0.01
 
 
@@ -64,6 +65,20 @@ class VarianceLaw:
         return np.maximum(np.exp(logs), _LEAST_VARIANCE)
 
 
+def quantum_of(totals: Floats) -> float:
+    """The commonest step between neighbouring totals, if most totals are multiples of it; otherwise 0."""
+    totals = np.abs(totals[sample_of(totals != 0)])
+    sizes, counts = np.unique(np.append(totals, 0), return_counts=True)
+    steps, votes = np.diff(sizes), np.minimum(counts[1:], counts[:-1])
+    is_step = steps > 1e-9 * sizes[1:]  # else the same total, summed in another order
+    if not is_step.any():
+        return 0.0
+    steps, votes = steps[is_step], votes[is_step]
+    _, first, kinds = np.unique(np.log(steps / steps.min()).round(4), return_index=True, return_inverse=True)
+    step = float(steps[first[np.bincount(kinds, votes).argmax()]])
+    return step if np.mean(np.abs(totals / step - np.rint(totals / step)) < 1e-3) > 0.6 else 0.0
+
+
 def sample_of(chosen: Bools) -> Ints:
     """Enough of the chosen cells to fit the noise to."""
     cells = np.flatnonzero(chosen)
@@ -100,7 +115,7 @@ def own_variances(ratios: Floats, chosen: Bools, groups: Ints, count: int) -> tu
     unlike = float(np.var(logs, ddof=1) - np.mean(2.6 / (sizes[is_long] - 1)))
     prior = max(2 / max(unlike, 1e-6), 6.0)
     freedom = prior + sizes[groups] - chosen
-    return (prior + sums[groups] - squares) / freedom, freedom
+    return np.maximum((prior + sums[groups] - squares) / freedom, _STEADIEST), freedom
 
 
 def tail_freedom(deviations: Floats, heaviest: float) -> float:

@@ -11,7 +11,7 @@ from outcrop import progress
 from outcrop.arrays import Bools, Floats
 from outcrop.findings.cuts import Cut, CutOptions
 from outcrop.jobs.cube import limits
-from outcrop.jobs.cube.cube import Cube, GroupBy, holds
+from outcrop.jobs.cube.cube import Cube, GroupBy, holds, parents
 from outcrop.jobs.cube.judging import Judged, Mending, judge
 from outcrop.kernels.threads import each
 
@@ -19,6 +19,7 @@ CUT = Cut(1.0, 0.1)
 """A score is a cell's deviation over its group-by's threshold."""
 
 _FALSE_ALARM = 0.04  # the chance that a cube of pure noise shows any exception
+_ECHO = 0.75  # a suspect with less of its deviation left, once an event is mended, was caused by it
 _LEAST_CUT = 1e-6
 _TRIAL_CELLS = 20_000
 
@@ -94,9 +95,10 @@ def _resolve(plain: Search, judge_one: Judge) -> Search:
         is_shown = is_marked | (whole.facts > 0)
         judged[by] = whole if is_shown.all() else whole.take(is_shown)
         marked = whole.take(is_marked)
-        if (is_odd := _is_unexplained(marked, plain.cut * plain.thresholds[by])).any():
-            suspects.append(marked.take(is_odd))
-            mending.mend(suspects[-1])
+        odd = marked.take(_is_unexplained(marked, plain.cut * plain.thresholds[by]))
+        if len(odd.cells):
+            suspects.append(odd)
+            mending.mend(odd.take(~_is_with_most_siblings(plain.cube, odd)))
     return replace(plain, judged=judged, events=_events(plain, suspects, judge_one))
 
 
@@ -105,11 +107,22 @@ def _allowing_for(cells: int) -> float:
     return -NormalDist().inv_cdf(_FALSE_ALARM / 2 / max(cells, 1))
 
 
-def _is_unexplained(judged: Judged, limit: float) -> Bools:
-    left = judged.unexplained * np.sign(judged.deviations)
-    # Mending is not exact, so where it took away most of the excess, what is left must be clearer.
-    is_mostly_mended = np.abs(judged.mended - judged.expected) < np.abs(judged.values - judged.expected) / 2
-    return left > limit * np.where(is_mostly_mended, 1.5, 1)
+def _is_unexplained(marked: Judged, limit: float) -> Bools:
+    """Mending is not exact, so the more of a cell's excess it took away, the clearer the rest must be."""
+    share_left = marked.unexplained / marked.deviations
+    return share_left * np.abs(marked.deviations) > limit / np.clip(share_left / _ECHO, 0.25, 1)
+
+
+def _is_with_most_siblings(cube: Cube, odd: Judged) -> Bools:
+    """Where most parts of a period stray one way, the period may be the event, and must get to show it."""
+    by = odd.cells.group_by
+    if cube.time is None or by[cube.time] < 2:
+        return np.zeros(len(odd.cells), np.bool_)
+    above = cube.roll_up(odd.cells, parents(by)[cube.time])
+    groups, _ = above.groups()
+    agreeing = np.abs(np.bincount(groups, np.sign(odd.deviations)))[groups]
+    periods = np.bincount(cube.levels(by)[cube.time].parents)[above.codes[cube.time]]
+    return agreeing > np.maximum(periods / 2, 1)
 
 
 def _events(found: Search, suspects: list[Judged], judge_one: Judge) -> list[Judged]:
@@ -126,9 +139,11 @@ def _events(found: Search, suspects: list[Judged], judge_one: Judge) -> list[Jud
         if events and len(odd.cells):
             again = judge_one(by, mending)
             again = again.take(again.cells.find(odd.cells))
-            odd = odd.take(
-                again.unexplained * np.sign(odd.deviations) > 0.85 * found.cut * found.thresholds[by]
-            )
+            # A second fit differs a little by chance, which is no reason to drop a cell.
+            share_left = again.unexplained / odd.deviations
+            is_echo = (share_left < _ECHO) & (found.scores(odd) * share_left < found.cut)
+            is_echo |= share_left < _ECHO / 2
+            odd = odd.take(~is_echo)
         if len(odd.cells):
             events.append(odd)
             # Only the event's own part is mended: what finer suspects explain stays for them to show.
@@ -137,18 +152,18 @@ def _events(found: Search, suspects: list[Judged], judge_one: Judge) -> list[Jud
 
 
 def _is_ripple(cube: Cube, odd: Judged, event: Judged) -> Bools:
-    """Whether a cell lies within a far stronger event. No storm hits every airport alike."""
+    """Whether a cell just felt the event that holds it more than others did, or less, or not at all."""
     holders = event.cells.find(cube.roll_up(odd.cells, event.cells.group_by))
     as_ratios = odd.is_product and event.is_product
-    if not (as_ratios or cube.is_mean):
-        return np.zeros(len(holders), np.bool_)
 
-    def strength(judged: Judged) -> Floats:
-        if not as_ratios:
-            return np.abs(judged.values - judged.expected)
-        return np.abs(np.log(np.maximum(judged.values / judged.expected, 1e-3)))
+    def effect(judged: Judged) -> Floats:
+        if as_ratios:
+            return np.log(np.maximum(judged.values / judged.expected, 1e-3))
+        return (judged.values - judged.expected) / (1 if cube.is_mean else np.maximum(judged.facts, 1))
 
-    return (holders >= 0) & (strength(odd) < 0.6 * strength(event)[holders])
+    with np.errstate(all="ignore"):  # under a low threshold, an effect can be nil
+        extra = effect(odd) / effect(event)[holders]
+    return (holders >= 0) & (extra > -2) & (extra < 0.8)
 
 
 def _means_multiply(cube: Cube, depth: int) -> bool:

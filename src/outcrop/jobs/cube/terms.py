@@ -25,6 +25,12 @@ class Term:
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])
         self.order = pooling.sort_into_groups(groups, self.starts)
         self.effects = np.zeros(count)
+        is_shared = np.diff(self.starts) > 1
+        self._has_company = None if is_shared.all() else is_shared[groups]
+
+    def heeded(self, weights: Floats) -> Floats:
+        """A cell that is alone in its group has no say, or the term would explain whatever it holds."""
+        return weights if self._has_company is None else weights * self._has_company
 
     def at_cells(self, values: Floats) -> Floats:
         return values.take(self.groups)
@@ -32,7 +38,7 @@ class Term:
     def centre(self, residuals: Floats) -> None:
         """Move the plain mean of each group from `residuals` into the effects. NaN is skipped."""
         is_known = ~np.isnan(residuals)
-        means, _ = self._steps(np.where(is_known, residuals, 0), is_known.astype(np.float64))
+        means, _ = self._steps(np.where(is_known, residuals, 0), self.heeded(is_known.astype(np.float64)))
         self.effects += means
         residuals -= self.at_cells(means)
 
