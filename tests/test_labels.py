@@ -59,6 +59,13 @@ def test_dismissing_an_alarm_clears_its_like():
     assert scores(after.relabel({})).tolist() == scores(found).tolist()
 
 
+def test_dismissing_one_fault_excuses_no_other():
+    found = outcrop.scan(outcrop.example())
+
+    for row in flagged(found):
+        assert flagged(found.relabel({row: False})) == [other for other in flagged(found) if other != row]
+
+
 def test_a_strange_label_is_named():
     with pytest.raises(outcrop.InputError, match='one is "2"'):
         outcrop.scan(table({3: 2}), labels="mark")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -59,3 +60,11 @@ class Judgement:
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """Whole tables for the result, such as `centres`."""
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def faults(self) -> Mapping[int, str]:
+        """For each row at or above the cut, the rule and column of its wrong cell, or "" for an odd row."""
+        rows = np.flatnonzero(self.scores >= self.cut.level)
+        main = self.explain(rows).filter(pl.col("row").is_first_distinct()) if len(rows) else as_frame([])
+        fault = pl.when(pl.col("cell_score").is_not_null()).then(pl.format("{}: {}", "rule", "column"))
+        return dict(main.select("row", fault.fill_null("")).iter_rows())

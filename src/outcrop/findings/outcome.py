@@ -46,18 +46,17 @@ class Outcome:
             {"row": np.arange(len(scores)), "score": scores, "is_outlier": scores >= self.cut}
         )
         extras = pl.DataFrame(dict(self.judgement.extras))
-        main = findings.filter(pl.col("row").is_first_distinct())
-        line = np.full(len(scores), main.height, np.uint32)
-        line[main["row"].to_numpy()] = np.arange(main.height)
-        if positions is not None:
-            frame, line, extras = (
-                frame[positions],
-                line[positions],
-                extras[positions] if extras.width else extras,
+        main = findings.filter(pl.col("row").is_first_distinct()).sort("row")
+        words = main.select("kind", "rule", "column", "reason")
+        if positions is None:
+            # Scattering the few findings is far quicker than gathering for every row.
+            return frame.hstack(
+                [*(each.clear(len(scores)).scatter(main["row"], each) for each in words), *extras]
             )
-        words, lines = main.select("kind", "rule", "column", "reason").rechunk(), pl.Series(line)
-        lines = lines.set(lines == main.height, None)
-        return frame.hstack([*(each.gather(lines) for each in words), *extras])
+        lines = main["row"].search_sorted(positions)
+        return frame.hstack(extras.get_columns())[positions].select(
+            *frame.columns, *words[lines], *extras.columns
+        )
 
     def cells(self, findings: pl.DataFrame) -> pl.DataFrame:
         """The suspect cells among `findings`, strongest first."""

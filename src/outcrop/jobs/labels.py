@@ -34,7 +34,7 @@ def with_verdicts(outcome: Outcome, verdicts: Mapping[int, bool]) -> Outcome:
     labels[list(verdicts)] = list(verdicts.values())
     if np.isnan(labels).all():
         return untaught
-    lesson = Lesson.fit(table, untaught.judgement.scores, untaught.judgement.cut.level, labels)
+    lesson = Lesson.fit(table, untaught.judgement, labels)
     judgement = _obeying(lesson.apply(table, untaught.judgement), labels, lesson.typical)
     return replace(
         untaught,
@@ -49,7 +49,7 @@ def taught(detector: Detector, data: Prepared) -> Detector:
     if data.labels is None or np.isnan(data.labels).all():
         return detector
     own = detector.judge(data.table, own=True)
-    return Taught(detector, Lesson.fit(data.table, own.scores, own.cut.level, data.labels))
+    return Taught(detector, Lesson.fit(data.table, own, data.labels))
 
 
 def _obeying(judgement: Judgement, labels: Floats, typical: float) -> Judgement:

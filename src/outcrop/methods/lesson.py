@@ -44,14 +44,16 @@ class Lesson:
     outliers: int
     weights: Floats
     """A line for resembling the outliers, scaled so that 1 is enough to flag, and one for the alarms."""
+    dismissed: tuple[str, ...] = ()
+    """The faults of the flagged rows that were marked normal. No other fault is excused."""
 
     @classmethod
-    def fit(cls, table: Table, scores: Floats, level: float, labels: Floats) -> "Lesson":
+    def fit(cls, table: Table, judgement: Judgement, labels: Floats) -> "Lesson":
         """`labels` are 1 for an outlier, 0 for a normal row and NaN where unknown."""
-        rng = np.random.default_rng(0)
+        scores, rng = judgement.scores, np.random.default_rng(0)
         sample = rng.choice(len(table), min(len(table), _SAMPLE), replace=False)
         typical, high = np.quantile(scores[sample], [0.5, 0.9]).tolist()
-        level = max(min(level, 1e300), typical + 1e-9 * (abs(typical) + 1))
+        level = max(min(judgement.cut.level, 1e300), typical + 1e-9 * (abs(typical) + 1))
         outliers = rng.permutation(np.flatnonzero(labels == 1))[:_MOST_OUTLIERS]
         normal = _telling(np.flatnonzero(labels == 0), scores, rng)
         background = sample[np.isnan(labels[sample]) & (scores[sample] <= high)][:_BACKGROUND]
@@ -79,7 +81,8 @@ class Lesson:
         )
         weights = np.array([is_outlier, is_normal * draft._standing(scores[rows]).clip(0, 1)]) @ inverse
         weights[0] /= _enough(is_outlier - weights[0] / inverse.diagonal(), is_outlier)
-        return replace(draft, prototypes=prototypes, weights=weights)
+        dismissed = {judgement.faults[row] for row in normal[scores[normal] >= level]}
+        return replace(draft, prototypes=prototypes, weights=weights, dismissed=tuple(sorted(dismissed)))
 
     def apply(self, table: Table, judgement: Judgement) -> Judgement:
         def learnt(start: int, stop: int) -> Floats:
@@ -90,6 +93,10 @@ class Lesson:
 
         resemblance, excuse = np.hstack(over_ranges(learnt, len(table), 16_384, "Learning from the labels"))
         standing = self._standing(judgement.scores)
+        flagged = np.flatnonzero(judgement.scores >= self.level)
+        excuse[flagged] *= [
+            bool(self.dismissed) and judgement.faults[row] in self.dismissed for row in flagged
+        ]
         kept = np.where(standing > 0, standing * (1 - np.clip(3 * excuse, 0, 1)), standing)
         # The more outliers are marked, the less the method's own order counts below its cut.
         own_share = 2 / (2 + self.outliers**2)

@@ -128,9 +128,7 @@ def learn_column(cells: pl.Series, role: Role, out: Floats) -> Column:
     _encode_numbers(cells, out)
     sample = out[:: len(out) // 5_000 + 1]
     sample = sample[~np.isnan(sample)]
-    decimals = next(
-        (d for d in range(_MOST_DECIMALS + 1) if off_grid(sample, d).sum() <= len(sample) / 50), None
-    )
+    decimals = next((d for d in range(_MOST_DECIMALS + 1) if _is_rounded(sample, d)), None)
     styles: dict[object, Style] = {
         pl.Date: "date",
         pl.Datetime: "moment",
@@ -155,6 +153,11 @@ def off_grid(values: Floats, decimals: int) -> np.ndarray:
     scaled = values * 10.0**decimals
     size = np.abs(scaled)
     return np.abs(scaled - np.rint(scaled)) > np.minimum(2e-7 * size, 1e-3)
+
+
+def _is_rounded(sample: Floats, decimals: int) -> bool:
+    # The first few usually settle it.
+    return off_grid(sample[:50], decimals).sum() < 25 and off_grid(sample, decimals).sum() <= len(sample) / 50
 
 
 def as_text(cells: pl.Series) -> pl.Series:
