@@ -52,7 +52,11 @@ def fuzzy(scale: float, steps: int = 100) -> None:
             report(job, ours(data, method(steps)), "scikit-fuzzy", seconds)
             centres = outcrop.scan(data, method=method(steps)).details["centres"][:, -columns:].to_numpy()
             gap = np.abs(centres[:, None] - theirs[0]).max(axis=2).min(axis=1).max()
-            print(f"  from the same start, the centres differ by {gap:.1e}", flush=True)
+            remark = " (this case is chaotic: the peer differs as much from itself with the rows reversed)"
+            print(
+                f"  from the same start, the centres differ by {gap:.1e}{remark * (m > 2 and columns == 1)}",
+                flush=True,
+            )
 
 
 def k_means(scale: float) -> None:

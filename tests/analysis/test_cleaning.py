@@ -57,6 +57,20 @@ def test_new_cells_are_spelt_as_their_neighbours_are(messy, tmp_path):
     assert cleaned.table.row(2)[1:3] == (date(2024, 1, 16), 2.75)
 
 
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("45001", "45002", "45003"),
+        ("3 Mar 2024", "4 Mar 2024", "5 Mar 2024"),
+        ("3/14/24 9:05", "3/15/24 9:05", "3/16/24 9:05"),
+    ],
+)
+def test_a_new_date_has_the_layout_of_the_others(days):
+    cleaned = outcrop.clean(pl.DataFrame({"date": [days[0], None, days[2]]}), blanks="mean")
+
+    assert cleaned.table["date"].to_list() == list(days)
+
+
 @pytest.mark.parametrize("outliers", [None, "drop", "blank", "expected"])
 @pytest.mark.parametrize("blanks", [None, "mean", "median", "mode", "expected", "drop"])
 def test_the_log_is_exactly_the_difference(blanks, outliers):

@@ -75,6 +75,8 @@ def _as_texts(source: Source, values: pl.Series) -> pl.Series:
     samples = source.original[values.name].cast(pl.String).filter(is_read).head(200).str.strip_chars()
     if typed.dtype.is_temporal() and values.dtype.is_temporal():
         times = _as_times(values, typed)
+        if samples.str.contains(r"^\d{5}(\.\d+)?$").all():  # a spreadsheet's day numbers
+            return as_text(times.cast(pl.Datetime).dt.epoch("s") / 86_400 + 25_569)
         layout = _layout(typed.filter(is_read).head(200), samples)
         return times.dt.to_string(layout)
     if not (typed.dtype.is_numeric() and values.dtype.is_numeric()):
