@@ -34,9 +34,9 @@ class COF(_DistanceMethod):
         graph = neighbours.nearest(own, self.k)
         lengths = never_zero(lengths := neighbours.chaining_distances(own, graph), lengths)
         theirs = never_zero(mean_among(graph, lengths), lengths)
-        scores = among_copies(lengths / theirs, neighbours, own, graph)[own.of_row]
+        scores = own.by_row(among_copies(lengths / theirs, neighbours, own, graph))
         return Chains(
-            neighbours, max(graph.points.shape[1], 1), scores, neighbour_cut(scores), lengths[own.of_row]
+            neighbours, max(graph.points.shape[1], 1), scores, neighbour_cut(scores), own.by_row(lengths)
         )
 
 

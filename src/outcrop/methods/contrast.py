@@ -46,8 +46,7 @@ def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, cop
             table, columns, np.where(is_equal, table.values[columns, each_row][:, None], theirs), whom
         )
 
-    has_copies = len(neighbours.copies) < len(neighbours.own.of_row)
-    noun = "nearest distinct row" if has_copies and not copies else "nearest row"
+    noun = "nearest distinct row" if neighbours.has_copies and not copies else "nearest row"
     reasons = clauses(ranked[0], f"its {counted(others.shape[1], noun)}".replace("its 1 ", "its "))
     if table.width > 1:
         first, second = np.take_along_axis(shares, ranked, axis=0)

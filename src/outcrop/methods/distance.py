@@ -61,7 +61,7 @@ class NeighbourDetector(Detector):
 
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
         queries = self.neighbours.queries(table, own)
-        scores = self.scores if own else self.score(queries)[queries.of_row]
+        scores = self.scores if own else queries.by_row(self.score(queries))
 
         def explain(rows: Ints) -> pl.DataFrame:
             asked = queries.take(queries.of_row[rows])

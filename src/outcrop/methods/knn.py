@@ -38,7 +38,7 @@ class KNN(_DistanceMethod):
 
     def fit(self, table: Table, task: Task) -> "Distances":
         neighbours, k = self.neighbours(table), min(self.k, len(table) - 1)
-        scores = _measure(neighbours, k, self.aggregate, neighbours.own)[0][neighbours.own.of_row]
+        scores = neighbours.own.by_row(_measure(neighbours, k, self.aggregate, neighbours.own)[0])
         return Distances(neighbours, k, scores, neighbour_cut(scores), self.aggregate, _usual(scores))
 
     def scan(self, table: Table, task: Task) -> Judgement:
@@ -49,7 +49,7 @@ class KNN(_DistanceMethod):
         top = find_top(
             neighbours, measure, k, task.top, "partition" if self.algorithm == "auto" else self.algorithm
         )
-        scores = top.scores[neighbours.own.of_row]
+        scores = neighbours.own.by_row(top.scores)
         detector = Distances(neighbours, k, scores, Cut(top.cutoff, 0.0), self.aggregate, usual=0.0)
         return replace(detector.judge(table, own=True), details={"pruning": top.pruning}, notes=(top.note,))
 

@@ -36,9 +36,9 @@ class LOF(_DistanceMethod):
         k_distances = farthest(graph)
         reaches = never_zero(reaches := mean_reach(graph, k_distances), reaches)
         factors = among_copies(reaches * mean_among(graph, 1 / reaches), neighbours, own, graph)
-        scores, k = factors[own.of_row], max(graph.points.shape[1], 1)
+        scores, k = own.by_row(factors), max(graph.points.shape[1], 1)
         return LocalDensities(
-            neighbours, k, scores, neighbour_cut(scores), k_distances[own.of_row], reaches[own.of_row]
+            neighbours, k, scores, neighbour_cut(scores), own.by_row(k_distances), own.by_row(reaches)
         )
 
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.wording import counted, percent
+from outcrop.kernels.neighbours.distinct import gathered
 from outcrop.table.neighbours import Neighbours, Queries
 
 Algorithm = Literal["nested_loop", "index", "partition"]
@@ -35,9 +36,9 @@ def find_top(neighbours: Neighbours, measure: Measure, k: int, n: int, algorithm
     is_searched = np.zeros(len(copies), bool)
 
     def search(points: Ints, floor: float) -> None:
-        asked = own if len(points) == len(copies) else Queries(own.points.take(points, 0), points, points)
+        asked = Queries(gathered(own.points, points), points, points)
         scores, are_exact = measure(asked, floor, algorithm == "nested_loop")
-        bounds[points] = np.where(are_exact, scores, np.minimum(scores, bounds[points]))
+        bounds[points] = np.minimum(scores, bounds[points], out=scores, where=~are_exact)
         is_exact[points], is_searched[points] = are_exact, True
 
     def cutoff() -> float:
@@ -79,8 +80,6 @@ def find_top(neighbours: Neighbours, measure: Measure, k: int, n: int, algorithm
 
 def _highest(bounds: Floats, points: Ints, count: int) -> Ints:
     """In order of position, which keeps near points together."""
-    if len(points) <= count:
-        return points
-    theirs = bounds[points]
-    least = np.partition(theirs, -count)[-count]
-    return np.sort(np.concatenate([points[theirs > least], points[theirs == least][:count]])[:count])
+    if len(points) > 10 * count:  # a sample says, much sooner, roughly how high they are
+        points = points[(bounds >= np.sort(bounds[points[::25]])[-count // 10])[points]]
+    return np.sort(points[np.argsort(-bounds[points], kind="stable")[:count]])

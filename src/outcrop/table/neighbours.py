@@ -1,7 +1,7 @@
 """The one way to ask for neighbours.
 
 Equal rows are searched once, as one *point* with a number of copies, so duplication costs nothing. Answers
-are therefore about points: `Queries.of_row` takes them back to rows.
+are therefore about points: `Queries.by_row` takes them back to rows.
 """
 
 from collections.abc import Callable
@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from outcrop.arrays import Floats, Hashes, Ints
+from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
-from outcrop.kernels.keys import keys_of, locate
+from outcrop.kernels.neighbours.distinct import Distinct, gathered
 from outcrop.kernels.neighbours.graphs import Graph, chain, count_copies
 from outcrop.kernels.neighbours.index import Index, Lists, near_together
 from outcrop.kernels.neighbours.measure import Ruler
@@ -36,6 +36,10 @@ class Queries(NamedTuple):
     of_row: Ints
     """Each row's point."""
 
+    def by_row(self, values: Floats) -> Floats:
+        """From a value for each point, one for each row."""
+        return gathered(values, self.of_row)
+
     def take(self, points: Ints) -> "Queries":
         """Some of the points, as if each were a row."""
         distinct, of_row = np.unique(points, return_inverse=True)
@@ -51,12 +55,14 @@ class Neighbours:
     def __init__(self, space: Space, rows: Floats) -> None:
         """`rows` are as `space.place` gives them."""
         self.space, self.rows = space, rows
-        points, first_rows, of_row = _distinct(rows)
-        ruler = Ruler(space.metric == "euclidean", space.metric == "gower")
-        self._index = index = Index(points, first_rows, ruler, space.is_category, space.typical)
-        self.own = Queries(index.points, np.arange(len(index)), _positions(index.order, of_row))
+        distinct, ruler = Distinct.of(rows), Ruler(space.metric == "euclidean", space.metric == "gower")
+        self._index = index = Index(
+            distinct.points, distinct.first_rows, ruler, space.is_category, space.typical
+        )
+        self.own = Queries(index.points, np.arange(len(index)), distinct.positions(index.order))
         self.first_rows = index.fitted.ranks
-        self.copies = np.ones(len(index), np.int64) if of_row is None else np.bincount(self.own.of_row)
+        self.has_copies = distinct.of_row is not None
+        self.copies = np.bincount(self.own.of_row) if self.has_copies else np.ones(len(index), np.int64)
 
     @classmethod
     def fit(cls, table: Table, space: Space) -> "Neighbours":
@@ -65,9 +71,9 @@ class Neighbours:
     def queries(self, table: Table, own: bool) -> Queries:
         if own:
             return self.own
-        points, _, of_row = _distinct(self.space.place(table))
-        order = near_together(points, self.space.typical)
-        return Queries(points[order], np.full(len(order), -1), _positions(order, of_row))
+        distinct = Distinct.of(self.space.place(table))
+        order = near_together(distinct.points, self.space.typical)
+        return Queries(gathered(distinct.points, order), np.full(len(order), -1), distinct.positions(order))
 
     def nearest(self, queries: Queries, k: int, *, copies: bool = False) -> Graph:
         """Each query's `k` nearest points, in no order; fewer only if the table has no more.
@@ -103,7 +109,7 @@ class Neighbours:
 
         def run(start: int, stop: int) -> R:
             graph, _ = search.nearest(part := slice(start, stop), points, floor)
-            if copies and len(self.copies) < len(self.own.of_row):
+            if copies and self.has_copies:
                 graph = self._with_copies(graph, queries.selves[part], rows)
             return work(part, graph)
 
@@ -175,36 +181,3 @@ class Neighbours:
         """Queries in one piece of work: few enough to stop soon if it has to measure every pair."""
         slowest = 2e10 / (len(self.copies) * len(self.rows)) if len(self.rows) > 5 else np.inf
         return 16 * max(int(min(slowest, 100_000 / max(k, 20), max(queries / 16, 64))) // 16, 1)
-
-
-def _distinct(rows: Floats) -> tuple[Floats, Ints, Ints | None]:
-    """The distinct rows as lines, the first row of each and, if some are equal, each row's line."""
-    count = rows.shape[1]
-    keys: Hashes = np.empty(count, np.uint64)
-
-    def hash_rows(start: int, stop: int) -> None:
-        keys[start:stop] = keys_of(rows[:, start:stop])
-
-    over_ranges(hash_rows, count, 16_384)
-    first_rows, of_row = np.arange(count), None
-    # Sorting tells whether there are copies at all, sooner than a hash table does.
-    if (np.diff(np.sort(keys)) == 0).any():
-        first = locate(keys, keys)
-        is_first = first == first_rows
-        first_rows, of_row = np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first]
-    points = np.empty((len(first_rows), len(rows)))
-
-    def turn(start: int, stop: int) -> None:
-        part = rows[:, start:stop] if of_row is None else rows.take(first_rows[start:stop], axis=1)
-        for column, values in enumerate(part):
-            points[start:stop, column] = values
-
-    over_ranges(turn, len(points), 8_192)
-    return points, first_rows, of_row
-
-
-def _positions(order: Ints, of_row: Ints | None) -> Ints:
-    """Where each row's line went when the lines were put in `order`."""
-    positions = np.empty_like(order)
-    positions[order] = np.arange(len(order))
-    return positions if of_row is None else positions[of_row]

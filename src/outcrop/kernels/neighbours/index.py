@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
+from outcrop.kernels.neighbours.distinct import gathered
 from outcrop.kernels.neighbours.frame import Frame, principal_axes
 from outcrop.kernels.neighbours.graphs import Graph
 from outcrop.kernels.neighbours.lanes import LANES
 from outcrop.kernels.neighbours.measure import Ruler
 from outcrop.kernels.neighbours.search import Fitted, Plan, Scratch, Sought, find_nearest, find_within
 from outcrop.kernels.neighbours.tree import LEAF, Sketch, arrange, diagonals, enclose
-from outcrop.kernels.threads import over_ranges
 
 _WIDE = 6  # with fewer columns the plain tree always wins
 _MANY = 10_000  # with fewer points, trying the alternatives costs more than it saves
@@ -34,13 +34,15 @@ class Index:
     def __init__(
         self,
         points: Floats,
-        ranks: Ints,
+        ranks: Ints | None,
         ruler: Ruler,
         is_category: Bools,
         typical: Floats,
         axes: Floats | None = None,
     ) -> None:
-        """Outside Gower's metric, a fitted point's blank reads as `typical`. Ties go to the lowest rank."""
+        """Outside Gower's metric, a fitted point's blank reads as `typical`. Ties go to the lowest rank,
+        which by default is the position in `points`.
+        """
         self.ruler, self.caps = ruler, np.where(is_category, 1.0, np.inf)
         self._has_blanks = bool(np.isnan(points.min()))
         self._is_plain = ruler.squares and not is_category.any()
@@ -54,13 +56,16 @@ class Index:
         for frame in (Frame(np.where(is_category, 0.0, typical), axes), Frame()):
             if (sketch := frame.sketch(exact)) is not None:
                 self.order, nodes = arrange(_blanks_apart(sketch) if self._has_blanks else sketch)
-                if frame.resolves(sketch := _gathered(sketch, self.order)):
+                if frame.resolves(sketch := gathered(sketch, self.order)):
                     break
         assert sketch is not None
-        self.points = _gathered(points, self.order)
-        exact = self.points if exact is points else _gathered(exact, self.order)
+        self.points = gathered(points, self.order)
+        exact = self.points if exact is points else gathered(exact, self.order)
         norms = np.einsum("ij,ij->i", sketch, sketch) if is_worth_trials else np.empty(0, sketch.dtype)
-        self.frame, self.fitted = frame, Fitted(enclose(nodes, sketch), norms, exact, ranks[self.order])
+        self.frame, self.fitted = (
+            frame,
+            Fitted(enclose(nodes, sketch), norms, exact, self.order if ranks is None else ranks[self.order]),
+        )
         self.plan = Plan(LEAF, False, frame.epsilon, frame.rounding)
         if is_worth_trials:
             self.plan = self._best_plan()
@@ -159,8 +164,7 @@ def _better_axes(points: Floats, centre: Floats) -> Floats | None:
     sample = np.ascontiguousarray(points[:: len(points) // 3_000])
     axes, numbers = principal_axes(sample, centre), np.zeros(len(centre), bool)
     straight, turned = (
-        Index(sample, np.arange(len(sample)), Ruler(True, False), numbers, centre, each).trial(2)[2]
-        for each in (None, axes)
+        Index(sample, None, Ruler(True, False), numbers, centre, each).trial(2)[2] for each in (None, axes)
     )
     return axes if turned < 0.9 * straight else None
 
@@ -168,11 +172,3 @@ def _better_axes(points: Floats, centre: Floats) -> Floats | None:
 def _blanks_apart(sketch: Sketch) -> Sketch:
     """Blanks as a value outside Gower's range, so that the tree parts them from the rest."""
     return np.nan_to_num(sketch, nan=-1.5)
-
-
-def _gathered(lines: np.ndarray, order: Ints) -> np.ndarray:
-    out = np.empty(lines.shape, lines.dtype)
-    over_ranges(
-        lambda start, stop: lines.take(order[start:stop], 0, out[start:stop], "clip"), len(order), 32_768
-    )
-    return out
