@@ -17,7 +17,7 @@ ALGORITHMS = ["nested_loop", "index", "partition"]
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 @pytest.mark.parametrize("columns", [2, 12])
 def test_scores_equal_scikit_learns(metric, columns):
-    data, new = np.exp(gaussian(1_500, columns)), np.exp(gaussian(100, columns, seed=1))
+    data, new = 10 * np.exp(gaussian(1_500, columns)), 10 * np.exp(gaussian(100, columns, seed=1))
     distances, _ = NearestNeighbors(n_neighbors=7, metric=metric).fit(data).kneighbors()
     theirs = LocalOutlierFactor(metric=metric, novelty=True).fit(data)
     shared = {"metric": metric, "scale": "none"}
@@ -28,8 +28,8 @@ def test_scores_equal_scikit_learns(metric, columns):
         (outcrop.scan(data, method=LOF(**shared)), -theirs.negative_outlier_factor_),
         (outcrop.fit(data, method=LOF(**shared)).scan(new), -theirs.score_samples(new)),
     ]:
-        # scikit-learn adds 1e-10 to each mean reach.
-        np.testing.assert_allclose(scores(found), expected, rtol=1e-8)
+        # scikit-learn adds 1e-10 to each mean reach, which would show at a much smaller scale.
+        np.testing.assert_allclose(scores(found), expected, rtol=1e-9)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

@@ -46,6 +46,8 @@ class Frame(NamedTuple):
 
     def resolves(self, sketch: Sketch) -> bool:
         """Whether rounding leaves nearly all points apart. A crowd that it merges takes quadratic time."""
+        if self.centre is None:
+            return True
         samples = np.nan_to_num(sketch[::64])
         gaps = np.abs(np.diff(samples, axis=0)).sum(axis=1)
         lost = self.rounding * (np.abs(samples[1:]).sum(axis=1) + 1e-11)

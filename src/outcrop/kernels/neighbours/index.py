@@ -13,7 +13,7 @@ from outcrop.kernels.neighbours.graphs import Graph
 from outcrop.kernels.neighbours.lanes import LANES
 from outcrop.kernels.neighbours.measure import Ruler
 from outcrop.kernels.neighbours.search import Fitted, Plan, Scratch, Sought, find_nearest, find_within
-from outcrop.kernels.neighbours.tree import LEAF, Sketch, arrange, diagonals, enclose
+from outcrop.kernels.neighbours.tree import LEAF, Sketch, Tree, arrange, diagonals, enclose
 
 _WIDE = 6  # with fewer columns the plain tree always wins
 _MANY = 10_000  # with fewer points, trying the alternatives costs more than it saves
@@ -40,33 +40,28 @@ class Index:
         typical: Floats,
         axes: Floats | None = None,
     ) -> None:
-        """Outside Gower's metric, a fitted point's blank reads as `typical`. Ties go to the lowest rank,
-        which by default is the position in `points`.
+        """Outside Gower's metric, a fitted point's blank reads as `typical`.
+
+        Ties go to the lowest rank, which by default is the position in `points`.
         """
         self.ruler, self.caps = ruler, np.where(is_category, 1.0, np.inf)
         self._has_blanks = bool(np.isnan(points.min()))
         self._is_plain = ruler.squares and not is_category.any()
-        exact = (
-            np.where(np.isnan(points), typical, points) if self._has_blanks and not ruler.is_gower else points
-        )
+        is_filled = self._has_blanks and not ruler.is_gower
+        exact = np.where(np.isnan(points), typical, points) if is_filled else points
         is_worth_trials = self._is_plain and len(points) >= _MANY and points.shape[1] >= _WIDE
         if is_worth_trials and not self._has_blanks:
             axes = _better_axes(points, typical)
 
-        for frame in (Frame(np.where(is_category, 0.0, typical), axes), Frame()):
-            if (sketch := frame.sketch(exact)) is not None:
-                self.order, nodes = arrange(_blanks_apart(sketch) if self._has_blanks else sketch)
-                if frame.resolves(sketch := gathered(sketch, self.order)):
-                    break
-        assert sketch is not None
-        self.points = gathered(points, self.order)
-        exact = self.points if exact is points else gathered(exact, self.order)
-        norms = np.einsum("ij,ij->i", sketch, sketch) if is_worth_trials else np.empty(0, sketch.dtype)
-        self.frame, self.fitted = (
-            frame,
-            Fitted(enclose(nodes, sketch), norms, exact, self.order if ranks is None else ranks[self.order]),
+        self.frame, self.order, tree = self._plant(exact, Frame(np.where(is_category, 0.0, typical), axes))
+        self.points, sketch = gathered(points, self.order), tree.sketch
+        self.fitted = Fitted(
+            tree,
+            norms=np.einsum("ij,ij->i", sketch, sketch) if is_worth_trials else np.empty(0, sketch.dtype),
+            exact=gathered(exact, self.order) if is_filled else self.points,
+            ranks=self.order if ranks is None else ranks[self.order],
         )
-        self.plan = Plan(LEAF, False, frame.epsilon, frame.rounding)
+        self.plan = Plan(LEAF, False, self.frame.epsilon, self.frame.rounding)
         if is_worth_trials:
             self.plan = self._best_plan()
 
@@ -102,6 +97,14 @@ class Index:
         tried = (firsts[:, None] + np.arange(LANES)).ravel()
         graph, measured = self.search(self.points[tried], tried).nearest(slice(None), k)
         return tried, graph.distances.max(axis=1), measured / (len(tried) * len(self))
+
+    def _plant(self, points: Floats, frame: Frame) -> tuple[Frame, Ints, Tree]:
+        """A tree in `frame` or, if single precision will not do for these points, in double."""
+        if (sketch := frame.sketch(points)) is not None:
+            order, nodes = arrange(_blanks_apart(sketch) if self._has_blanks else sketch)
+            if frame.resolves(sketch := gathered(sketch, order)):
+                return frame, order, enclose(nodes, sketch)
+        return self._plant(points, Frame())
 
     def _best_plan(self) -> Plan:
         """The tree, or a blocked scan where the tree would leave little out."""
