@@ -107,10 +107,25 @@ def test_a_long_sample_does_not_fall_in_with_a_season():
     assert robust.sample(np.arange(2.0**17) % 4).mean() == pytest.approx(1.5, abs=0.02)
 
 
-def test_lines_are_carried_on_past_a_wild_value():
-    line = with_values(3 + 2 * np.arange(30.0), (28, 500))
-    assert robust.median_slope(np.arange(30.0), line, 4) == 2
-    np.testing.assert_array_equal(robust.extended(line, 8), [*range(-13, 3, 2), *line, *range(63, 79, 2)])
+def test_trend_knots_are_running_medians_about_a_line():
+    ticks = np.arange(300)
+    values = wave(300) + 0.5 * ticks
+    times, levels, slope = robust.trend_knots(values, ticks, 5, 8)
+    blocks = np.median(values.reshape(-1, 5), axis=1)
+    assert slope == pytest.approx(np.median(blocks[4:] - blocks[:-4]) / 20)
+    np.testing.assert_array_equal(times, np.arange(-3, 305, 5))
+    level = np.median((values - slope * ticks).reshape(-1, 5), axis=1)
+    np.testing.assert_allclose(levels[9:-9], np.median(sliding_window_view(level, 17), axis=1))
+
+
+def test_trend_knots_follow_a_line_past_a_wild_value_at_its_end():
+    _, levels, slope = robust.trend_knots(with_values(3 + 2 * np.arange(30.0), (28, 500)), np.arange(30), 1, 8)
+    assert slope == 2 and (levels == 3).all()
+
+
+def test_distances_are_spread_over_the_slots():
+    starts, distances = np.array([0, 4, 8, 10]), wave(4)
+    np.testing.assert_allclose(windows.at_slots(distances, starts, 3.5, 18), np.interp(range(18), starts + 3.5, distances))
 
 
 @pytest.mark.parametrize(("is_centred", "faint"), [(False, 0.0), (True, 0.0), (True, 0.2)])

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from outcrop.arrays import Floats
+from outcrop.arrays import Floats, Ints
 from outcrop.kernels.compiled import helper, kernel
 
 _SAMPLE = 32_768
@@ -109,8 +109,8 @@ def block_medians(values: Floats, size: int) -> Floats:
     return medians
 
 
-@kernel
-def median_slope(times: Floats, levels: Floats, lag: int) -> float:
+@helper
+def _slope(times: Floats, levels: Floats, lag: int) -> float:
     """Between points that are `lag` apart, or fewer if the points are few."""
     lag = max(min(lag, len(times) // 4), 1)
     slopes = np.empty(len(times) - lag)
@@ -119,8 +119,8 @@ def median_slope(times: Floats, levels: Floats, lag: int) -> float:
     return median(slopes) if len(slopes) else 0.0
 
 
-@kernel
-def extended(levels: Floats, reach: int) -> Floats:
+@helper
+def _extended(levels: Floats, reach: int) -> Floats:
     """With `reach` more values at each end, along the robust line through the values near that end."""
     count, near = len(levels), min(2 * reach + 1, len(levels))
     longer, places, end = np.empty(count + 2 * reach), np.empty(near), np.empty(near)
@@ -129,10 +129,33 @@ def extended(levels: Floats, reach: int) -> Floats:
     for last, outward in ((0, -1), (count - 1, 1)):
         for i in range(near):
             places[i], end[i] = i, levels[last - outward * (near - 1 - i)]
-        rise = median_slope(places, end, 2)
+        rise = _slope(places, end, 2)
         for i in range(near):
             end[i] += rise * (near - 1 - i)
         level = median(end)
         for i in range(1, reach + 1):
             longer[reach + last + outward * i] = level + rise * i
     return longer
+
+
+@kernel
+def trend_knots(values: Floats, ticks: Ints, size: int, reach: int) -> tuple[Floats, Floats, float]:
+    """The times and levels of a running median of blocks about a straight line, and that line's slope.
+
+    There is a knot for each block, and one more at each end.
+    """
+    count = (len(values) + size - 1) // size
+    times, levels, level = np.empty(count + 2), np.empty(count + 2), np.empty(len(values))
+    for block in range(count):
+        middle = ticks[min(block * size, len(values) - size) + size // 2]
+        times[block + 1] = max(middle, times[block]) if block else middle  # clocks go back in autumn
+    times[0], times[-1] = times[1] - size, times[-2] + size
+    slope = _slope(times[1:-1], block_medians(values, size), 4)
+    for i in range(len(values)):
+        level[i] = values[i] - slope * ticks[i]
+    # Each end is carried on along its own line, or a curve would look odd where it stops.
+    blocks = _extended(block_medians(level, size), reach)
+    for knot in range(count + 2):
+        first = min(max(knot - 1, 0), count - 1)
+        levels[knot] = median(blocks[first : first + 2 * reach + 1])
+    return times, levels, slope

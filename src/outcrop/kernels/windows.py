@@ -80,3 +80,15 @@ def nearest_distances(windows: Windows, starts: Ints, known_starts: Ints, apart:
         bits[count] = least
         distances[i] = math.sqrt(squares[count])
     return distances
+
+
+@kernel
+def at_slots(distances: Floats, starts: Ints, middle: float, count: int) -> Floats:
+    """Each window's distance placed `middle` after its start, with straight lines between."""
+    found, after = np.empty(count), 1
+    for slot in range(count):
+        while after < len(starts) - 1 and starts[after] + middle < slot:
+            after += 1
+        share = (slot - middle - starts[after - 1]) / (starts[after] - starts[after - 1])
+        found[slot] = distances[after - 1] + min(max(share, 0.0), 1.0) * (distances[after] - distances[after - 1])
+    return found

@@ -10,7 +10,7 @@ from outcrop.jobs.series.baseline import Baseline
 from outcrop.kernels.robust import clipped, excess, median, quantile, spread
 from outcrop.kernels.sliding import running_mean
 from outcrop.kernels.threads import each
-from outcrop.kernels.windows import PARTS, Windows, nearest_distances, scattered, sketches
+from outcrop.kernels.windows import PARTS, Windows, at_slots, nearest_distances, scattered, sketches
 
 _STRETCH = 32_768  # windows are matched within this many points, which keeps the work linear
 _NEGLIGIBLE = 0.01  # a distance, as a share of the series' spread
@@ -79,7 +79,7 @@ def find_novelty(baseline: Baseline, resolution: float, excused: Bools) -> Novel
     def look(view: View) -> Floats:
         grain = 0 if view.signal == "roughness" else resolution / unit
         oddness = _oddness(signals[view.signal], view, gaps, grain)
-        return (view.weight * oddness * np.sqrt(oddness))[timeline.slots]
+        return view.weight * oddness * np.sqrt(oddness)
 
     floor = 1e-3 * unit + resolution
     stands_out = np.where(sizes > usual, np.minimum(sizes, 2 * usual), 0) + excess(sizes, floor) * usual / 10
@@ -87,9 +87,10 @@ def find_novelty(baseline: Baseline, resolution: float, excused: Bools) -> Novel
     total = weight * excess(stands_out, floor) ** 1.5
     largest, widths = total.copy(), np.ones(len(total), np.int16)
     for view, part in zip(views, each(look, views, "Comparing windows"), strict=True):
-        widths[part > largest] = view.width
-        np.maximum(largest, part, out=largest)
-        total += part
+        at_points = part if timeline.is_regular else part[timeline.slots]
+        widths[at_points > largest] = view.width
+        np.maximum(largest, at_points, out=largest)
+        total += at_points
     # A mean of the power 1.5 lets one clear view speak for the rest.
     return Novelty(np.cbrt(total / (weight + sum(view.weight for view in views))) ** 2, widths)
 
@@ -112,7 +113,8 @@ def _oddness(signal: Floats, view: View, gaps: Ints | None, grain: float) -> Flo
     width, part = view.width, max(view.width // PARTS, 1)
     means = running_mean(signal, part // 2)[part // 2 :] if part > 1 else signal
     last = len(signal) - width
-    starts = np.minimum(np.arange(0, last + part, part), last)
+    starts = np.arange(0, last + part, part)
+    starts[-1] = last
     if gaps is None:
         distances = _distances(means, starts, view)
     else:
@@ -124,12 +126,10 @@ def _oddness(signal: Floats, view: View, gaps: Ints | None, grain: float) -> Flo
         distances = np.full(len(starts), median(found))
         distances[is_whole] = found
     # The points just after a sharp fault are wrong more often than those just before it.
-    at_slots = np.interp(
-        np.arange(len(signal)), starts + (width - 1) * (0.7 if width <= 4 else 0.5), distances
-    )
+    sizes = at_slots(distances, starts, (width - 1) * (0.7 if width <= 4 else 0.5), len(signal))
     # Among small counts, a difference of one is chance, however seldom it is seen.
     chance = 0.3 * (grain > 0.5) if view.match == "scaled shape" else 0.7 * grain / math.sqrt(part)
-    return excess(at_slots if width == 4 else running_mean(at_slots, width // 2), _NEGLIGIBLE + chance)
+    return excess(sizes if width == 4 else running_mean(sizes, width // 2), _NEGLIGIBLE + chance)
 
 
 def _distances(means: Floats, starts: Ints, view: View) -> Floats:
@@ -153,4 +153,5 @@ def _distances(means: Floats, starts: Ints, view: View) -> Floats:
         shifted = oddest[:, None] + np.arange(-(part // 2), (part + 1) // 2, max(part // 4, 1))
         known = np.sort(np.minimum(np.maximum(shifted, 0), starts[-1]), axis=None)
         distances = np.minimum(distances, nearest_distances(windows, starts, known, apart))
-    return np.where(distances < np.inf, distances, 0)
+    distances[distances == np.inf] = 0
+    return distances

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.robust import block_medians, clipped, extended, median, median_slope, quantile, spread
-from outcrop.kernels.sliding import running_median
+from outcrop.kernels.robust import block_medians, clipped, median, quantile, spread, trend_knots
 
 _REACH = 8  # blocks on each side of a point that set its level
 _BLOCKS = 64
@@ -27,7 +26,7 @@ def block_size(count: int) -> int:
 
 def fit_trend(values: Floats, ticks: Ints, size: int) -> Floats:
     """A running median of blocks, which a stretch of up to `_REACH` blocks does not move."""
-    times, levels, slope = _knots(values, ticks, size)
+    times, levels, slope = trend_knots(values, ticks, size, _REACH)
     # The slope is not carried out to a stray time that lies far from all the others.
     near = np.minimum(np.maximum(ticks, times[0] - 4 * size), times[-1] + 4 * size)
     return np.interp(ticks, times, levels) + slope * near
@@ -35,7 +34,7 @@ def fit_trend(values: Floats, ticks: Ints, size: int) -> Floats:
 
 def find_steps(values: Floats, ticks: Ints, size: int) -> list[Step]:
     """Where the level jumps, and stays for longer than the trend can ignore."""
-    _, levels, slope = _knots(values, ticks, size)
+    _, levels, slope = trend_knots(values, ticks, size, _REACH)
     level = values - slope * ticks
     blocks = block_medians(level, size)
     if len(blocks) < 2 * _REACH:
@@ -52,14 +51,3 @@ def find_steps(values: Floats, ticks: Ints, size: int) -> list[Step]:
             sides = clipped((level[start : (block + 5) * size] - before - half) / half, 1.0)
             steps.append(Step(start + int(sides.cumsum().argmin()) + 1, 2 * half, abs(2 * half) / least))
     return [step for step in steps if step.at < len(values)]
-
-
-def _knots(values: Floats, ticks: Ints, size: int) -> tuple[Floats, Floats, float]:
-    """Times and levels about a straight line, with a knot more at each end, and that line's slope."""
-    middles = np.minimum(np.arange(0, len(values), size), len(values) - size) + size // 2
-    times = np.maximum.accumulate(ticks[middles], dtype=np.float64)  # clocks go back in autumn
-    slope = median_slope(times, block_medians(values, size), 4)
-    # Each end is carried on along its own line, or a curve would look odd where it stops.
-    levels = running_median(extended(block_medians(values - slope * ticks, size), _REACH), _REACH)
-    times = np.concatenate([[times[0] - size], times, [times[-1] + size]])
-    return times, levels[_REACH - 1 : 1 - _REACH], slope
