@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-QUIET = ("noise", "trend", "curve", "daily", "weekly", "growing", "counts", "rare counts", "wander", "skewed")
+QUIET = ("noise", "trend", "curve", "growth", "daily", "weekly", "growing", "counts", "small counts", "rare counts", "wander", "skewed")
 FAULTS = ("spike", "shift", "flat", "variance", "shape")
 
 
@@ -24,10 +24,12 @@ def quiet(kind, count=10_000, seed=0):
         "noise": lambda: 50 + noise,
         "trend": lambda: 50 + rng.uniform(5, 200) * t / count + noise,
         "curve": lambda: 50 + 40 * (t / count) ** 2 + 5 * day + noise,
+        "growth": lambda: 10 * np.exp(3.3 * t / count) + noise,
         "daily": lambda: 50 + rng.uniform(2, 30) * day + noise,
         "weekly": lambda: 50 + 10 * t / count + 10 * day * (0.5 + 0.5 * weekday) + 8 * weekday + noise,
         "growing": lambda: (50 + 100 * t / count) * (1 + 0.4 * day) * (1 + 0.03 * noise),
         "counts": lambda: rng.poisson(rng.uniform(3, 60) * (1 + 0.8 * day) * (0.6 + 0.4 * weekday)),
+        "small counts": lambda: rng.poisson(5 + 4.5 * day),
         "rare counts": lambda: rng.poisson(rng.choice([0.05, 0.3, 1, 3]), count),
         "wander": lambda: np.convolve(rng.normal(size=count + 199), 0.95 ** np.arange(200), "valid"),
         "skewed": lambda: rng.gamma(3, size=count),

@@ -81,6 +81,12 @@ def test_a_spike_at_either_end_is_found(place):
     assert flagged(outcrop.scan_series(values)) == [place]
 
 
+def test_a_spike_in_a_series_without_noise_is_one_row():
+    for values in (np.full(500, 3.5), np.sin(np.arange(500) * np.pi / 10)):
+        values[200] += 4
+        assert flagged(outcrop.scan_series(values)) == [200]
+
+
 def test_a_handful_of_values():
     found = outcrop.scan_series([1, 2, 3, None, 4, 90])
     assert flagged(found) == [5]

@@ -129,10 +129,17 @@ def _extended(levels: Floats, reach: int) -> Floats:
     for last, outward in ((0, -1), (count - 1, 1)):
         for i in range(near):
             places[i], end[i] = i, levels[last - outward * (near - 1 - i)]
-        rise = _slope(places, end, 2)
-        for i in range(near):
-            end[i] += rise * (near - 1 - i)
-        level = median(end)
+        rise, turns = _slope(places, end, 2), 0
+        for i in range(1, near):
+            turns += (end[i] - end[i - 1]) * rise <= 0
+        if near > 2 * reach and not turns:
+            # A steady curve, such as growth, is carried on from close to its end.
+            rise = end[-3] - end[-4]
+            level = end[-3] + 2 * rise
+        else:
+            for i in range(near):
+                end[i] += rise * (near - 1 - i)
+            level = median(end)
         for i in range(1, reach + 1):
             longer[reach + last + outward * i] = level + rise * i
     return longer
@@ -155,7 +162,7 @@ def trend_knots(values: Floats, ticks: Ints, size: int, reach: int) -> tuple[Flo
         level[i] = values[i] - slope * ticks[i]
     # Each end is carried on along its own line, or a curve would look odd where it stops.
     blocks = _extended(block_medians(level, size), reach)
-    for knot in range(count + 2):
-        first = min(max(knot - 1, 0), count - 1)
-        levels[knot] = median(blocks[first : first + 2 * reach + 1])
+    for block in range(count):
+        levels[block + 1] = median(blocks[block : block + 2 * reach + 1])
+    levels[0], levels[-1] = levels[1] + blocks[0] - blocks[1], levels[-2] + blocks[-1] - blocks[-2]
     return times, levels, slope

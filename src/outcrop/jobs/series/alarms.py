@@ -50,7 +50,7 @@ def sound_alarms(values: Floats, baseline: Baseline, resolution: float) -> Alarm
         "flat line": _flat(values),
         "step": _steps(baseline),
         "level shift": _shifts(deviations, rare),
-        "variance": _variance(deviations, rare),
+        "variance": _variance(deviations, rare, resolution / scales.mean()),
     }
     is_ordinary = np.maximum.reduce(list(ratios.values())) < 1
     ordinary = deviations[is_ordinary] if is_ordinary.mean() > 0.5 else deviations
@@ -62,6 +62,10 @@ def sound_alarms(values: Floats, baseline: Baseline, resolution: float) -> Alarm
         for side in (-ordinary, ordinary)
     )
     limits = np.maximum(np.where(deviations > 0, above[1], below[1]) * scales, 1.5 * resolution)
+    if resolution and values.min() >= 0:
+        # Small counts lean upward, as Poisson's law does, by more than their bulk shows.
+        lean = np.minimum(scales**2 / np.maximum(np.abs(values - baseline.residuals), 1e-9), 1)
+        limits = np.where(deviations > 0, np.maximum(limits, rare * scales + lean * rare**2 / 6), limits)
     ratios["spike"] = np.abs(baseline.residuals) / limits
     is_lone = (ratios["spike"] > 0.8) & (np.abs(running_median(deviations, 2)) < 2)
     reach = scales * baseline.residuals.any()
@@ -120,13 +124,13 @@ def _shifts(deviations: Floats, rare: float) -> Floats:
     return running_median(ratios, 3)  # a level lasts
 
 
-def _variance(deviations: Floats, rare: float) -> Floats:
-    """Far more movement from point to point than is usual, or far less."""
+def _variance(deviations: Floats, rare: float, grain: float) -> Floats:
+    """Far more movement from point to point than is usual, or far less. `grain` is one count."""
     if len(deviations) < 100:
         return np.zeros(len(deviations))
     moves = np.abs(np.diff(deviations, prepend=deviations[1]))
     typical = running_median(moves, 12)
-    wild = typical / max(_limits(typical, _LASTING_SHARE, rare + 1)[0], 1.7 * spread(moves), 1e-2)
+    wild = typical / max(_limits(typical, _LASTING_SHARE, rare + 1)[0], 1.7 * spread(moves), 2.5 * grain, 1e-2)
     if wild.max() >= 1:
         runs = runs_of(wild > 0.7)
         wild = np.maximum(wild, np.isin(runs, runs[wild >= 1]))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -62,6 +63,10 @@ class Clock:
             return ends[0]
         return f"{ends[0]} to {last_clock if day == last_day else ends[1]}"
 
+    @cached_property
+    def _is_monthly(self) -> bool:
+        return self.column.style == "date" and (self.times.dt.day() == 1).all()
+
     def _moment(self, row: int) -> datetime | None:
         if self.column.style not in ("date", "moment") or not -6e10 < self.wall[row] < 2.5e11:
             return None
@@ -71,6 +76,8 @@ class Clock:
         if (moment := self._moment(row)) is None:
             text = self.column.show(self.instants[row])
             return text if self.is_dated else f"{self.column.name} {text}"
+        if self._is_monthly:
+            return moment.date().isoformat()[:-3]
         day = f"{WEEKDAYS[moment.weekday()][:3]} {moment.date()}"
         detail = "milliseconds" if moment.microsecond else "seconds" if moment.second else "minutes"
         return day if self.column.style == "date" else f"{day} {moment.time().isoformat(detail)}"

@@ -73,10 +73,12 @@ class Events:
         line, verdict = self.lines[self.blamed[peak]]
         own = rows[self.blamed[rows] == self.blamed[peak]]
         kind, rule, words = verdict.account(slice(self.places[own[0]], self.places[own[-1]] + 1))
-        reason = f"{line.clock.span(rows[0], rows[-1])}: {line.column.name} {words}"
-        if others := self._other_channels(line, rows):
+        others, span = self._other_channels(line, rows), line.clock.span
+        reason = f"{span(own[0], own[-1])}: {line.column.name} {words}"
+        if others:
             shown = others if len(others) <= 4 else [*others[:3], f"{len(others) - 3} other channels"]
             reason += f"; {listed(shown)} {'are' if others[1:] else 'is'} odd too"
+            reason += f", within {span(rows[0], rows[-1])}" * ((own[0], own[-1]) != (rows[0], rows[-1]))
         return kind, rule, line.column.name, reason
 
     def _other_channels(self, line: Line, rows: Ints) -> list[str]:

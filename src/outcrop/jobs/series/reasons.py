@@ -23,7 +23,6 @@ class Narrator:
     band: Band
     fired: Bytes
     """For each point, a bit for each of `RULES`."""
-    widths: np.ndarray
     novelty: Floats
 
     def account(self, stretch: slice) -> Account:
@@ -108,17 +107,14 @@ class Narrator:
     def _shape(self, stretch: slice) -> Account:
         column, values = self.line.column, self.line.values[stretch]
         peak = stretch.start + int(self.novelty[stretch].argmax())
-        width = int(self.widths[peak])
-        if len(values) == 1 and (width == 1 or not self.band.low[peak] <= values[0] <= self.band.high[peak]):
+        if len(values) == 1 and not self.band.low[peak] <= values[0] <= self.band.high[peak]:
             return self._brief(np.array([peak]), 1)
         seen = f"is {column.show(values[0])}"
         if np.ptp(values):
             seen = f"runs between {column.show(values.min())} and {column.show(values.max())}"
         share = np.searchsorted(self._ranked_novelty, self.novelty[peak]) / len(self.novelty)
-        pattern = (
-            f"a pattern of {max(width, 2)} points that is rarer than {percent(share)} of this series' others"
-        )
-        return Account("collective", "shape", f"{seen}, in {pattern}")
+        words = f"{seen}, in a shape that is rarer than {percent(share)} of the series"
+        return Account("collective", "shape", words)
 
     def _departures(self, points: np.ndarray) -> Floats:
         return np.abs(self.line.values[points] - self.band.expected[points])
