@@ -5,7 +5,20 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-QUIET = ("noise", "trend", "curve", "growth", "daily", "weekly", "growing", "counts", "small counts", "rare counts", "wander", "skewed")
+QUIET = (
+    "noise",
+    "trend",
+    "curve",
+    "growth",
+    "daily",
+    "weekly",
+    "growing",
+    "counts",
+    "small counts",
+    "rare counts",
+    "wander",
+    "skewed",
+)
 FAULTS = ("spike", "shift", "flat", "variance", "shape")
 
 

@@ -95,12 +95,18 @@ def test_order_statistics(values):
     assert [robust.quantile(values, share) for share in (0.0, 0.3, 1.0)] == [
         at(values, share) for share in (0, 0.3, 1)
     ]
-    assert robust.spread(values) == max(at(abs(values), 0.8) / 1.28, at(abs(values), 0.98) / 10)
+    assert robust.spread(values) == at(abs(values), 0.8) / 1.28
     np.testing.assert_array_equal(robust.clipped(values, 1.0), values.clip(-1, 1))
     scale = at(values, 0.9) - at(values, 0.5) + 0.1 * values.std() + 0.5
     np.testing.assert_allclose(robust.excess(values, 0.5), (values - at(values, 0.5)).clip(0) / scale)
     blocks = [values[min(i, len(values) - 2) :][:2] for i in range(0, len(values), 2)]
     np.testing.assert_array_equal(robust.block_medians(values, 2), np.median(blocks, axis=1))
+
+
+def test_the_spread_of_few_or_mostly_zero_values():
+    assert robust.spread(np.array([1.0, -1, 1, -1, 1e6])) == 1 / 1.28
+    assert robust.spread(1.0 * (np.arange(100) < 10)) == 0.1
+    assert robust.spread(1.0 * (np.arange(200) < 1)) == 0.005
 
 
 def test_a_long_sample_does_not_fall_in_with_a_season():
@@ -119,13 +125,17 @@ def test_trend_knots_are_running_medians_about_a_line():
 
 
 def test_trend_knots_follow_a_line_past_a_wild_value_at_its_end():
-    _, levels, slope = robust.trend_knots(with_values(3 + 2 * np.arange(30.0), (28, 500)), np.arange(30), 1, 8)
+    _, levels, slope = robust.trend_knots(
+        with_values(3 + 2 * np.arange(30.0), (28, 500)), np.arange(30), 1, 8
+    )
     assert slope == 2 and (levels == 3).all()
 
 
 def test_distances_are_spread_over_the_slots():
     starts, distances = np.array([0, 4, 8, 10]), wave(4)
-    np.testing.assert_allclose(windows.at_slots(distances, starts, 3.5, 18), np.interp(range(18), starts + 3.5, distances))
+    np.testing.assert_allclose(
+        windows.at_slots(distances, starts, 3.5, 18), np.interp(range(18), starts + 3.5, distances)
+    )
 
 
 @pytest.mark.parametrize(("is_centred", "faint"), [(False, 0.0), (True, 0.0), (True, 0.2)])

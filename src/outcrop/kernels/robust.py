@@ -70,7 +70,9 @@ def spread(deviations: Floats) -> float:
     sizes, total = sample(deviations), 0.0
     for i in range(len(sizes)):
         sizes[i] = abs(sizes[i])
-    found = max(quantile(sizes, 0.8) / 1.28, quantile(sizes, 0.98) / 10)
+    # Among few values, the largest must not set its own scale.
+    far = min(0.98, max(1 - 1.1 / len(sizes), 0.8))
+    found = max(quantile(sizes, 0.8) / 1.28, quantile(sizes, far) / 10)
     for i in range(0 if found else len(deviations)):
         total += abs(deviations[i])
     return found + total / len(deviations)

@@ -90,5 +90,7 @@ def at_slots(distances: Floats, starts: Ints, middle: float, count: int) -> Floa
         while after < len(starts) - 1 and starts[after] + middle < slot:
             after += 1
         share = (slot - middle - starts[after - 1]) / (starts[after] - starts[after - 1])
-        found[slot] = distances[after - 1] + min(max(share, 0.0), 1.0) * (distances[after] - distances[after - 1])
+        found[slot] = distances[after - 1] + min(max(share, 0.0), 1.0) * (
+            distances[after] - distances[after - 1]
+        )
     return found
