@@ -24,7 +24,9 @@ def remoteness(places: Singles, prototypes: Singles, caps: Singles, draws: int, 
         gave[row] = True
     for i in range(len(places)):
         for p in range(count):
-            squares[p] = np.inf if gave[i] and own[p] == i else 0
+            squares[p] = 0
+        for p in range(count * gave[i]):
+            squares[p] = np.inf if own[p] == i else 0
         # Three columns at a time, which spares most of the reading and writing of `squares`.
         for j in range(0, width, 3):
             k, m = min(j + 1, width - 1), min(j + 2, width - 1)
@@ -44,9 +46,11 @@ def remoteness(places: Singles, prototypes: Singles, caps: Singles, draws: int, 
             for draw in range(draws):
                 square = squares[np.uint64(start + draw)]
                 nearest[draw] = square if square < nearest[draw] else nearest[draw]
+        for draw in range(draws):
+            nearest[draw] = np.sqrt(nearest[draw])
         total = 0.0
         for draw in range(draws):
-            total += math.sqrt(nearest[draw])
+            total += nearest[draw]
         distances[i] = total / draws
     return distances
 

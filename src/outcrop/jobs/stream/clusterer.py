@@ -38,6 +38,8 @@ class Clusterer:
     """Rows since the window was last closed."""
     draws: int = 0
     """Rows that were ever tried for the sample."""
+    owed: int = 0
+    """Rows to try next. They are taken a few windows' worth at a time, which is quicker."""
     stale: int = 0
     """Rows of the sample that were replaced since the reach was set."""
     weight: float = 0.0
@@ -122,7 +124,7 @@ class Clusterer:
         unit = self.weight / max(self.rows, 1)
         lightest = max(_SMALLEST * self.weight, 2 * microclusters.FOUNDERS * unit)
         pairs, strengths = microclusters.links(micro, caps, self.reach, unit, _KEPT)
-        microclusters.regroup(micro, pairs, strengths, np.argsort(-strengths), lightest)
+        microclusters.regroup(micro, pairs, strengths, (-strengths).argsort(), lightest)
         self.arrived = 0
 
     def _screen(self, caps: Singles) -> Bools:
@@ -130,7 +132,7 @@ class Clusterer:
         window, narrowest = self.window, self.reach / 2
         groups = microclusters.suspicious_groups(self.micro, window, caps, narrowest)
         is_outlier = np.zeros(len(groups), bool)
-        if len(rows := np.flatnonzero(groups >= 0)) >= entropy.FEWEST_MEMBERS:
+        if len(rows := (groups >= 0).nonzero()[0]) >= entropy.FEWEST_MEMBERS:
             groups, places = groups[rows], window.places[:, rows]
             places = np.where(np.isnan(places), np.nan_to_num(self.micro.places[:, groups]), places)
             found = entropy.screen(
@@ -147,7 +149,10 @@ class Clusterer:
         window, filled = self.window, int(self.micro.tallies[FILLED])
         # Where many rows find no micro-cluster, the stream has moved on and the sample must catch up.
         lost = max(self.arrived - filled, 0)
-        count = _SAMPLED + lost // 4
+        self.owed += _SAMPLED + lost // 4
+        if self.owed < 4 * _SAMPLED:
+            return
+        count, self.owed = self.owed, 0
         picks = ((self.draws + np.arange(count)) * _GOLDEN % 1 * (filled + lost)).astype(np.int64)
         members = picks[picks < filled]
         gaps = window.places[:, members] - self.micro.places[:, window.tags[members]]

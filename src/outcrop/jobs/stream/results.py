@@ -1,5 +1,7 @@
 """The lines of `.rows` for one batch."""
 
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
@@ -27,21 +29,29 @@ class Results:
     def frame(self, with_clusters: bool) -> pl.DataFrame:
         count = len(self.scores)
         is_outlier = np.zeros(count, bool)
-        words: dict[str, list[str | None]] = {name: [None] * count for name in _WORDS}
-        for row in np.flatnonzero(~self.is_judged).tolist():
-            words["rule"][row] = "warm-up"
-        for finding in self.findings:
-            is_outlier[finding.row] = True
-            for name in _WORDS:
-                words[name][finding.row] = getattr(finding, name)
+        is_outlier[[finding.row for finding in self.findings]] = True
         columns = [
             pl.Series("row", np.arange(self.first, self.first + count)),
             pl.Series("score", self.scores),
             pl.Series("is_outlier", is_outlier),
-            *(pl.Series(name, texts, dtype=pl.String) for name, texts in words.items()),
+            *(self._words() if self.findings or not self.is_judged.all() else _no_words(count)),
         ]
         return pl.DataFrame([*columns, cluster_column(self.clusters)] if with_clusters else columns)
 
+    def _words(self) -> list[pl.Series]:
+        words: dict[str, list[str | None]] = {name: [None] * len(self.scores) for name in _WORDS}
+        for row in np.flatnonzero(~self.is_judged).tolist():
+            words["rule"][row] = "warm-up"
+        for finding in self.findings:
+            for name in _WORDS:
+                words[name][finding.row] = getattr(finding, name)
+        return [pl.Series(name, texts, dtype=pl.String) for name, texts in words.items()]
+
+
+@lru_cache(maxsize=2)
+def _no_words(count: int) -> list[pl.Series]:
+    return [pl.Series(name, [None] * count, dtype=pl.String) for name in _WORDS]
+
 
 def cluster_column(labels: Ints) -> pl.Series:
-    return pl.Series("cluster", [None if label < 0 else label for label in labels.tolist()], dtype=pl.Int64)
+    return pl.Series("cluster", np.where(labels < 0, np.nan, labels), nan_to_null=True).cast(pl.Int64)
