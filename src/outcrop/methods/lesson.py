@@ -81,7 +81,7 @@ class Lesson:
         )
         weights = np.array([is_outlier, is_normal * draft._standing(scores[rows]).clip(0, 1)]) @ inverse
         weights[0] /= _enough(is_outlier - weights[0] / inverse.diagonal(), is_outlier)
-        dismissed = {judgement.faults[row] for row in normal[scores[normal] >= level]}
+        dismissed = {judgement.faults[row] for row in normal[scores[normal] >= level].tolist()}
         return replace(draft, prototypes=prototypes, weights=weights, dismissed=tuple(sorted(dismissed)))
 
     def apply(self, table: Table, judgement: Judgement) -> Judgement:
@@ -95,7 +95,7 @@ class Lesson:
         standing = self._standing(judgement.scores)
         flagged = np.flatnonzero(judgement.scores >= self.level)
         excuse[flagged] *= [
-            bool(self.dismissed) and judgement.faults[row] in self.dismissed for row in flagged
+            bool(self.dismissed) and judgement.faults[row] in self.dismissed for row in flagged.tolist()
         ]
         kept = np.where(standing > 0, standing * (1 - np.clip(3 * excuse, 0, 1)), standing)
         # The more outliers are marked, the less the method's own order counts below its cut.
