@@ -88,6 +88,12 @@ def test_a_regular_cell_that_vanishes_is_a_finding(cell):
     assert ": nothing, where" in found.exceptions["reason"].item()
 
 
+def test_a_blank_total_is_unknown_and_has_not_vanished():
+    blanked = pl.when(~inside(**MAY, **CITY)).then("sales")
+    found = scan_monthly(monthly().with_columns(blanked))
+    assert named(found) == [] and found.notes == ["Left out 6 rows where sales is blank."]
+
+
 def test_a_cell_can_vanish_without_time():
     assert named(outcrop.scan_cube(grid(a=8, b=7).filter(~inside(a="a1", b="b2")))) == [
         {"a": "a1", "b": "b2"}

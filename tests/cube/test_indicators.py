@@ -109,7 +109,7 @@ def test_members_are_matched_as_people_type_them():
     typed = found.view("Product", {"month": "2022-05", "STATE": ["west "]})
     assert len(typed) == 6
     assert typed.equals(found.view(["product"], {"date": date(2022, 5, 1), "state": "West"}))
-    with pytest.raises(outcrop.InputError, match='no state "Wets". Did you mean "West"'):
+    with pytest.raises(outcrop.InputError, match=r'no state "Wets"\. Did you mean "West"'):
         found.view(where={"state": "Wets"})
     with pytest.raises(outcrop.InputError, match='no level "colour"'):
         found.view("colour")

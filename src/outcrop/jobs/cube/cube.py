@@ -79,6 +79,8 @@ class Cube:
     base: Cells
     totals: Floats
     facts: Floats
+    unknown: Cells
+    """Base cells that have rows, but a blank measure in all of them."""
     keys: Hashes
     cell_of_key: Ints
     """Several keys share a base cell where they spell its members differently."""
@@ -99,7 +101,7 @@ class Cube:
         time = next((d for d, dates in enumerate(all_dates) if dates is not None), None)
         if time is not None and (dates := all_dates[time]) is not None:
             cells, dates = cells.filter(dates.is_not_null()), dates.drop_nulls()
-        if cells.is_empty():
+        if not cells[FACTS].sum():
             raise InputError(
                 "No row has both a value to aggregate and a date." if counted else _no_values(layout)
             )
@@ -114,13 +116,17 @@ class Cube:
 
         dimensions, codes = zip(*each(build, range(len(layout.dimensions))), strict=True)
         lines = Cells(tuple(dimension.depth for dimension in dimensions), codes)
+        has_facts = cells[FACTS].to_numpy() > 0
+        blank, lines, cells = lines.take(~has_facts), lines.take(has_facts), cells.filter(has_facts)
         cell, count = lines.groups()
+        base = lines.take(one_of_each(cell, count))
         return cls(
             layout,
             _named_apart(dimensions, layout),
-            lines.take(one_of_each(cell, count)),
+            base,
             sums(cell, cells[TOTAL].to_numpy()),
             sums(cell, cells[FACTS].to_numpy()),
+            blank.take(base.find(blank) < 0) if len(blank) else blank,
             cells[KEY].to_numpy(),
             cell,
             counted - int(cells[FACTS].sum()),

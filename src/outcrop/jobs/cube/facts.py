@@ -37,7 +37,8 @@ class Layout:
 def base_cells(facts: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """A line for each combination of members that occurs, with its `KEY`, `TOTAL` and number of `FACTS`.
 
-    The lines of several batches of facts may simply be stacked. A blank measure is not counted.
+    The lines of several batches of facts may simply be stacked. A blank measure is not counted; in a sum it
+    gives a line of no facts, so that a cell whose total is unknown is not taken for one that vanished.
     """
     members = _members(facts, layout)
     if layout.measure is None:
@@ -49,6 +50,11 @@ def base_cells(facts: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     # One 64-bit key groups several times faster than the columns that it stands for.
     keys = members.hash_rows().to_numpy()
     firsts, totals, counts = tally(keys, amounts)
+    if layout.aggregate == "sum" and layout.measure and facts[layout.measure].has_nulls():
+        blanks = np.flatnonzero(np.isnan(amounts))
+        blanks = blanks[tally(keys[blanks], np.zeros(len(blanks)))[0]]
+        firsts = np.concatenate([firsts, blanks])
+        totals, counts = (np.pad(each, (0, len(blanks))) for each in (totals, counts))
     return members[firsts].with_columns(**{KEY: keys[firsts], TOTAL: totals, FACTS: counts})
 
 

@@ -84,7 +84,8 @@ def judge(cube: Cube, group_by: GroupBy, mending: Mending | None = None, *, mean
         values, mended = values / facts, mended / facts
     expected, deviations, unexplained = values.copy(), np.zeros(len(cells)), np.zeros(len(cells))
     judged = Judged(cells, facts, values, expected, deviations, mended, unexplained)
-    exposure = cube.exposure(cells) * _is_whole_period(cube, cells)
+    known = _share_known(cube, cells, holders)
+    exposure = cube.exposure(cells) * _is_whole_period(cube, cells) * known
     at = slice(None) if exposure.all() else np.flatnonzero(exposure)
     if not is_comparable or np.count_nonzero(mended[at]) < 3:
         return judged
@@ -109,6 +110,9 @@ def judge(cube: Cube, group_by: GroupBy, mending: Mending | None = None, *, mean
     expected[at], unexplained[at] = fit.expected / scale, fit.deviations(observed.values)
     is_unmended = np.array_equal(values, mended)
     deviations[at] = unexplained[at] if is_unmended else fit.deviations(fitted.values * scale)
+    if len(cube.unknown):  # a blank may well hide a few times its share
+        is_in_doubt = np.abs(values - expected) < 3 * (1 - known) * np.abs(expected)
+        deviations[is_in_doubt] = unexplained[is_in_doubt] = 0
     if cube.time is not None and not group_by[cube.time]:
         deviations[facts == 0] = unexplained[facts == 0] = 0  # a series that never started
     return replace(judged, is_product=is_product, tested=len(fitted.cells))
@@ -132,6 +136,15 @@ def _is_comparable(cube: Cube, group_by: GroupBy) -> bool:
     split = [d for d, level in cube.levels(group_by).items() if len(level) > 1]
     dimensions = sum(len(dimension.levels[-1]) > 1 for dimension in cube.dimensions)
     return len(split) > 1 or cube.time in split or len(split) == dimensions == 1
+
+
+def _share_known(cube: Cube, cells: Cells, holders: Ints) -> Floats | float:
+    """The share of each cell's base cells whose total is not blank."""
+    if not len(cube.unknown):
+        return 1.0
+    at = cells.find(cube.roll_up(cube.unknown, cells.group_by))
+    unknown, known = (np.bincount(each, minlength=len(cells)) for each in (at[at >= 0], holders))
+    return 1 - unknown / np.maximum(unknown + known, 1)
 
 
 def _is_whole_period(cube: Cube, cells: Cells) -> Bools:

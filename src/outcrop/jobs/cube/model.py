@@ -42,7 +42,7 @@ class Fit:
             plain = noise.as_normal(residuals / generous, _FEW_LEFT)
             deviations = np.where(np.abs(plain) > np.abs(deviations), plain, deviations)
         is_empty = (form.observed.facts == 0) | (form.is_log & (values == 0))
-        return _with_common_gaps_excused(deviations, is_empty, form.observed)
+        return noise.with_crowd_discounted(_with_common_gaps_excused(deviations, is_empty, form.observed))
 
 
 def fit(form: Additive, terms: list[Term]) -> Fit | None:
@@ -108,6 +108,8 @@ def _refit(
 ) -> tuple[Floats, Floats]:
     """One pass over the terms, which moves `expected`. Gives each cell's gain and doubt."""
     trusted = precisions * trust
+    for term in terms:
+        trusted = term.discounted(trusted)
     gain, doubt = np.ones(len(expected)), np.ones(len(expected))
     for term in terms:
         weights = term.heeded(trusted)

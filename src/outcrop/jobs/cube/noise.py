@@ -19,6 +19,7 @@ _CURVED_FROM = 400  # cells
 _LEAST_VARIANCE = 1e-6  # a thousandth of a typical value is no exception, even among exact figures
 _STEADIEST = 0.2  # of the law's variance
 _TAIL = 0.01
+_CROWDED_FROM, _FEW_FAR = 6.0, 5  # deviations, and cells beyond them
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,13 @@ def tail_freedom(deviations: Floats, heaviest: float) -> float:
     normal = NormalDist().inv_cdf(1 - _TAIL)
     excess = float(np.quantile(deviations, 1 - _TAIL)) - normal
     return max((normal**3 + normal) / (4 * max(excess, 1e-9)), heaviest)
+
+
+def with_crowd_discounted(deviations: Floats) -> Floats:
+    """Where many cells lie far out, lying further still says less. Their order is kept."""
+    beyond = np.maximum(np.abs(deviations) - _CROWDED_FROM, 0)
+    crowding = np.count_nonzero(beyond) / _FEW_FAR
+    return deviations - np.sign(deviations) * beyond * (1 - 1 / crowding) if crowding > 1 else deviations
 
 
 def as_normal(deviations: Floats, freedom: Floats | float) -> Floats:

@@ -139,11 +139,7 @@ def _events(found: Search, suspects: list[Judged], judge_one: Judge) -> list[Jud
         if events and len(odd.cells):
             again = judge_one(by, mending)
             again = again.take(again.cells.find(odd.cells))
-            # A second fit differs a little by chance, which is no reason to drop a cell.
-            share_left = again.unexplained / odd.deviations
-            is_echo = (share_left < _ECHO) & (found.scores(odd) * share_left < found.cut)
-            is_echo |= share_left < _ECHO / 2
-            odd = odd.take(~is_echo)
+            odd = odd.take(~_is_echo(cube, odd, again, found.cut * found.thresholds[by]))
         if len(odd.cells):
             events.append(odd)
             # Only the event's own part is mended: what finer suspects explain stays for them to show.
@@ -151,19 +147,34 @@ def _events(found: Search, suspects: list[Judged], judge_one: Judge) -> list[Jud
     return events
 
 
+def _is_echo(cube: Cube, odd: Judged, again: Judged, limit: float) -> Bools:
+    """Whether a suspect fades once the events are mended. A second fit always differs a little by chance."""
+    share_left = again.unexplained / odd.deviations
+    has_faded = (share_left < _ECHO) & (np.abs(again.unexplained) < limit)
+    as_ratios = odd.is_product and again.is_product
+    before, after = (
+        _effect(cube, odd, as_ratios),
+        _effect(cube, replace(again, values=again.mended), as_ratios),
+    )
+    return has_faded | (after * np.sign(before) < np.abs(before) / 2)
+
+
 def _is_ripple(cube: Cube, odd: Judged, event: Judged) -> Bools:
     """Whether a cell just felt the event that holds it more than others did, or less, or not at all."""
     holders = event.cells.find(cube.roll_up(odd.cells, event.cells.group_by))
     as_ratios = odd.is_product and event.is_product
+    own, shared = _effect(cube, odd, as_ratios), _effect(cube, event, as_ratios)[holders]
+    reach = np.abs(shared) * np.where(own * shared > 0, 0.8, 2)
+    if as_ratios:  # a mild event, such as a holiday, may still halve one part
+        reach = np.maximum(reach, np.minimum(3 * np.abs(shared), np.log(2)))
+    return (holders >= 0) & (np.abs(own) < reach)
 
-    def effect(judged: Judged) -> Floats:
-        if as_ratios:
-            return np.log(np.maximum(judged.values / judged.expected, 1e-3))
-        return (judged.values - judged.expected) / (1 if cube.is_mean else np.maximum(judged.facts, 1))
 
-    with np.errstate(all="ignore"):  # under a low threshold, an effect can be nil
-        extra = effect(odd) / effect(event)[holders]
-    return (holders >= 0) & (extra > -2) & (extra < 0.8)
+def _effect(cube: Cube, judged: Judged, as_ratio: bool) -> Floats:
+    """How far each cell is off, on a scale that cells of any level share."""
+    if as_ratio:
+        return np.log(np.maximum(judged.values / np.maximum(judged.expected, 1e-300), 1e-3))
+    return (judged.values - judged.expected) / (1 if cube.is_mean else np.maximum(judged.facts, 1))
 
 
 def _means_multiply(cube: Cube, depth: int) -> bool:

@@ -32,6 +32,12 @@ class Term:
         """A cell that is alone in its group has no say, or the term would explain whatever it holds."""
         return weights if self._has_company is None else weights * self._has_company
 
+    def discounted(self, weights: Floats) -> Floats:
+        """Such a cell keeps an effect that nobody knows, so it tells the other terms less."""
+        if self._has_company is None:
+            return weights
+        return weights / (1 + ~self._has_company * weights * np.mean(self.effects**2))
+
     def at_cells(self, values: Floats) -> Floats:
         return values.take(self.groups)
 
