@@ -15,6 +15,7 @@ from outcrop.kernels.neighbours.distinct import Distinct, gathered
 from outcrop.kernels.neighbours.graphs import Graph, chain, count_copies
 from outcrop.kernels.neighbours.index import Index, Lists, near_together
 from outcrop.kernels.neighbours.measure import Ruler
+from outcrop.kernels.neighbours.sums import sums_within
 from outcrop.kernels.threads import over_ranges
 from outcrop.table.encoded import Table
 from outcrop.table.space import Space
@@ -130,6 +131,13 @@ class Neighbours:
             run, len(queries.points), min(self._range_size(len(queries.points), 1), 512), _STAGE
         )
         return [result for results in parts for result in results]
+
+    def sums_within(self, queries: Queries, radius: float, values: Floats, enough: float) -> Floats:
+        """Each query's sums of two `values` a point, over the points within `radius`, itself included.
+
+        A query's sums may be left unfinished once the first passes `enough`.
+        """
+        return sums_within(self._index, queries.points, radius, values, enough)
 
     def chaining_distances(self, queries: Queries, graph: Graph, weights: Floats | None = None) -> Floats:
         """The average length of the shortest chain from each query through its neighbours in `graph`.

@@ -1,0 +1,179 @@
+"""Distance-based outliers (Knorr and Ng, 1998), over the possible worlds of uncertain rows."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from outcrop.arrays import Floats, Ints
+from outcrop.errors import InputError
+from outcrop.files.store import stored
+from outcrop.findings import phrases
+from outcrop.findings.cuts import Cut
+from outcrop.findings.finding import Judgement
+from outcrop.findings.wording import counted, percent
+from outcrop.kernels.neighbours.graphs import farthest
+from outcrop.kernels.worlds import Copies, chances_of_fewer, doubt, places_by_point
+from outcrop.methods.base import Detector, Task, setting
+from outcrop.methods.contrast import contrast
+from outcrop.methods.distance import _DistanceMethod, neighbour_cut
+from outcrop.table.column import number
+from outcrop.table.encoded import Table
+from outcrop.table.neighbours import Lists, Neighbours, Queries
+
+_USUAL_K = 5
+_DEEPEST = 1_000  # neighbours searched to choose a distance
+_DECIMALS = 9  # of a chance; the score breaks ties beyond them
+_SMALL = 10_000  # rows up to which no bound rounds a chance
+
+
+class Radius(_DistanceMethod):
+    """Rows that probably have too few others within a distance. Use it when you know what "near" means.
+
+    `chance` is the total probability of the possible worlds in which fewer than k of those others exist.
+    """
+
+    weighs_rows: ClassVar[bool] = True
+
+    distance: float | None = setting(
+        None, "How far a neighbour may be, after scaling. By default, as far as ordinary rows need.", least=0
+    )
+    k: int | None = setting(
+        None, f"An outlier has fewer neighbours than this; {_USUAL_K} by default.", least=1
+    )
+    fraction: float | None = setting(
+        None, "In place of k: the share of all rows that lie beyond an outlier's distance.", least=0, most=1
+    )
+    min_probability: float = setting(0.8, "The least chance at which a row is flagged.", above=0, most=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.k is not None and self.fraction is not None:
+            raise InputError("Give only one of k and fraction: each sets how many neighbours a row needs.")
+        if self.fraction == 1:
+            raise InputError("fraction must be below 1, or no row would need any neighbour.")
+
+    def fit(self, table: Table, task: Task) -> "PossibleWorlds":
+        neighbours, k = self.neighbours(table), self.k or _USUAL_K
+        if self.fraction is not None:
+            # As the decimal that was typed: in binary, 1 − 0.95 is more than 0.05.
+            k = math.ceil(len(table) * (1 - Fraction(str(self.fraction))))
+        weights = np.ones(len(table)) if table.weights is None else table.weights
+        distance = _usual_distance(neighbours, weights, k) if self.distance is None else self.distance
+        return PossibleWorlds(neighbours, weights, distance, k, self.min_probability)
+
+
+def _usual_distance(neighbours: Neighbours, weights: Floats, k: int) -> float:
+    """A round distance, within which all but the oddest rows can expect k neighbours."""
+    if k > _DEEPEST:
+        raise InputError(f"Give a distance: none is chosen for more than {_DEEPEST:,} neighbours.")
+    depth = min(math.ceil(k / max(weights.mean(), 1e-9) - 1e-9), _DEEPEST)
+    own = neighbours.own
+    sample = (
+        own if (stride := len(weights) * depth // 10_000_000) == 0 else own.take(own.of_row[:: stride + 1])
+    )
+    reaches = np.concatenate(
+        neighbours.each_nearest(lambda _, graph: farthest(graph), sample, depth, copies=True)
+    )
+    return float(f"{neighbour_cut(reaches[sample.of_row]).level:.3g}")
+
+
+@stored("possible_worlds")
+@dataclass(frozen=True)
+class PossibleWorlds(Detector):
+    neighbours: Neighbours
+    weights: Floats
+    """Each fitted row's probability."""
+    distance: float
+    k: int
+    min_probability: float
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
+    def judge(self, table: Table, *, own: bool = False) -> Judgement:
+        queries = self.neighbours.queries(table, own)
+        means, variances = self._moments(queries, own)
+        chances = (means < self.k - 0.5).astype(np.float64)
+        if len(unsettled := self._unsettled(means, variances)):
+            chances[unsettled] = self._exactly(queries, unsettled, own).round(_DECIMALS)
+        loneliness = 1 - np.log1p(means) / math.log1p(self._crowd)
+        scores = chances + 0.9 * 10.0**-_DECIMALS * loneliness
+
+        def explain(rows: Ints) -> pl.DataFrame:
+            asked = queries.take(queries.of_row[rows])
+            found = contrast(self.neighbours, table.take(rows), asked, min(self.k, _USUAL_K), False)
+            reasons = self._verdicts(chances[rows], means[rows], variances[rows]) + "; " + found.reasons
+            return phrases.findings(
+                rows, kind=found.kinds, rule="radius", column=found.columns, reason=reasons
+            )
+
+        level = self.min_probability
+        return Judgement(scores, Cut(level, min(level, 1.1 - level) / 3), explain, {"chance": chances})
+
+    @property
+    def _reach(self) -> float:
+        """The distance is inclusive, so 0.1 and 0.4 must be within 0.3 although their bits are not."""
+        return self.distance * (1 + 1e-10)
+
+    @property
+    def _crowd(self) -> float:
+        """With this many neighbours expected, a row's chance is 0 to every decimal, and counting stops."""
+        return 2.0 * self.k + 1_000
+
+    def _moments(self, queries: Queries, own: bool) -> tuple[Floats, Floats]:
+        """The mean and the variance of each row's number of neighbours."""
+        of_row, mean, variance = self.neighbours.own.of_row, self.weights, self.weights * (1 - self.weights)
+        values: np.ndarray = np.column_stack([np.bincount(of_row, mean), np.bincount(of_row, variance)])
+        sums = self.neighbours.sums_within(queries, self._reach, values, self._crowd + 1)
+        means, variances = sums.take(queries.of_row, axis=0).T
+        if own:
+            means, variances = means - mean, variances - variance
+        return np.clip(means, 0, self._crowd), np.where(means < self._crowd, variances, 0)
+
+    def _unsettled(self, means: Floats, variances: Floats) -> Ints:
+        """The rows whose chance no bound rounds to 0 or 1. Rounding never carries one across the cut."""
+        margin = min(self.min_probability, 1 - self.min_probability) / 2
+        slack = max(min(margin, 9e-4 if len(self.weights) > _SMALL else 0), 0.1 ** (_DECIMALS + 1))
+        return np.flatnonzero(doubt(self.k, means, variances) > slack)
+
+    def _exactly(self, queries: Queries, rows: Ints, own: bool) -> Floats:
+        fitted = self.neighbours
+        places = places_by_point(fitted.own.of_row, starts := np.append(0, np.cumsum(fitted.copies)))
+        copies = Copies(starts, np.empty(len(places)))
+        copies.probabilities[places] = self.weights
+        asked = queries.take(queries.of_row[rows])
+        order, chances = np.argsort(asked.of_row), np.empty(len(rows))
+        points, places = asked.of_row[order], places[rows[order]] if own else np.full(len(rows), -1)
+
+        def work(part: slice, lists: Lists) -> None:
+            some = slice(*np.searchsorted(points, [part.start, part.stop]))
+            whose = points[some] - part.start, asked.selves[points[some]], places[some]
+            chances[order[some]] = chances_of_fewer(self.k, copies, lists.starts, lists.points, *whose)
+
+        fitted.each_within(work, asked, self._reach)
+        return chances
+
+    def _verdicts(self, chances: Floats, means: Floats, variances: Floats) -> pl.Series:
+        """97% likely to have fewer than 5 neighbours within 20 (2.1 expected)"""
+        space = self.neighbours.space
+        is_raw = space.metric != "gower" and (space.unit == 1).all()
+        unit = "" if is_raw else " by Gower's distance" if space.metric == "gower" else " scaled units"
+        within = f"within {number(self.distance, 7)}{unit}"
+        is_certain = bool((self.weights == 1).all())
+        amounts = phrases.fixed(means, 0 if is_certain else 1)
+        amounts = ("at least " + amounts).zip_with(pl.Series(means >= self._crowd), amounts)
+        if is_certain:
+            nouns = pl.Series([" neighbours", " neighbour"]).gather((means == 1).astype(np.int64))
+            return amounts + nouns + f" {within}, where a row needs {self.k:,}"
+        # A bound may have rounded the chance, so 0% and 100% are said only of a count that cannot vary.
+        is_sure = (variances <= 0) & (means < self._crowd)
+        shares = np.where(is_sure, chances, np.clip(chances, 5e-4, 1 - 5e-4).round(4))
+        distinct, places = np.unique(shares, return_inverse=True)
+        texts = pl.Series([percent(share) for share in distinct.tolist()]).gather(places)
+        few = "no neighbour" if self.k == 1 else f"fewer than {counted(self.k, 'neighbour')}"
+        return texts + f" likely to have {few} {within} (" + amounts + " expected)"
