@@ -13,6 +13,7 @@ from outcrop.api.model import fit
 from outcrop.api.tables import choose_method
 from outcrop.arrays import Floats, Ints
 from outcrop.findings.cuts import CutOptions
+from outcrop.findings.finding import Judgement
 from outcrop.methods.base import FEWEST_ROWS, Method
 from outcrop.methods.foreign import Estimator
 
@@ -69,9 +70,12 @@ class OutlierDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             types=self.types,
             seed=self.seed,
         )
-        # The share is of the fitted rows scored as new ones, since that is how `predict` will see them.
-        level = self.model_.scan(table if cut.given() else table[:1], **cut.given()).cut
-        self.model_.fitted = dataclasses.replace(self.model_.fitted, level=level if cut.given() else None)
+        if cut.given():
+            # The share is of the fitted rows scored as new ones, since that is how `predict` will see them.
+            level = _level(self.model_.scan(table).outcome.judgement, cut)
+            self.model_.fitted = dataclasses.replace(self.model_.fitted, level=level)
+        else:
+            level = self.model_.scan(table[:1]).cut
         self.offset_ = float(np.nextafter(-level, np.inf))
         return self
 
@@ -123,3 +127,11 @@ class OutlierDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _level(judgement: Judgement, cut: CutOptions) -> float:
+    """To scikit-learn the share is a ceiling: rows that tie across it are left out, unless none is odder."""
+    scores = judgement.scores
+    level = cut.level(scores, judgement.cut)
+    is_over = np.count_nonzero(scores >= level) != cut.count(len(scores))
+    return float(np.nextafter(level, np.inf)) if is_over and scores.max() > level else level

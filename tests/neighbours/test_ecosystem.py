@@ -19,7 +19,7 @@ from outcrop.methods.base import METHODS
 from outcrop.sklearn import OutlierDetector
 
 
-@pytest.mark.parametrize("method", [None, LOF()], ids=str)
+@pytest.mark.parametrize("method", [None, LOF(), "sparsity"], ids=str)
 def test_it_passes_scikit_learns_checks(method):
     check_estimator(OutlierDetector(method, contamination=0.1), on_skip=None)
 
