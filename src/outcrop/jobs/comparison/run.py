@@ -53,6 +53,8 @@ class Run:
             names = {"file": name, "kind": dataset.kind, "method": "fuzzycmeans"}
             with self._noting_failure(**names):
                 subject = Subject.of(dataset, self.given)
+                if not self.subjects:
+                    next(subject.lines())  # as above, so that no time holds a compilation
                 self.lines += [names | line for line in subject.lines()]
                 self.subjects[name] = subject
 
