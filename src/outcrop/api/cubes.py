@@ -29,6 +29,8 @@ from outcrop.jobs.cube.proposal import Dimensions, choose_layout, described, nam
 from outcrop.jobs.cube.reasons import exception_frame
 from outcrop.jobs.cube.rows import judge_facts
 from outcrop.jobs.cube.search import Search, search_cube
+from outcrop.report.cube import cube_sections
+from outcrop.report.summary import Section
 from outcrop.table.encoded import Prepared, Schema, Table
 from outcrop.table.roles import USED, Role
 
@@ -116,6 +118,9 @@ class CubeResult(Result):
             "depth": self.search.depth,
             "exceptions": records(self.exceptions),
         }
+
+    def _sections(self) -> list[Section]:
+        return cube_sections(self.search)
 
     @cached_property
     def _patterns(self) -> list[Pattern]:

@@ -12,10 +12,10 @@ from outcrop.cli.pivot import pivot
 from outcrop.cli.results import deliver
 from outcrop.cli.terminal import working
 from outcrop.files.reader import open_source
-from outcrop.files.source import Source, match_column
 from outcrop.findings.wording import listed
 from outcrop.jobs.cube import views
 from outcrop.jobs.cube.facts import Aggregate
+from outcrop.jobs.cube.proposal import hierarchies, split
 
 
 def cube(
@@ -68,7 +68,7 @@ def cube(
         source = open_source(file, reading)
         found = scan_cube(
             source,
-            dimensions=_hierarchies(dimensions, source) if dimensions else None,
+            dimensions=hierarchies(dimensions, source) if dimensions else None,
             measure=measure,
             aggregate=aggregate,
             depth=depth,
@@ -79,7 +79,7 @@ def cube(
         )
         if by or where:
             levels = [level for dimension in found.dimensions for level in dimension]
-            found = _Pivoted(found, _split(by or (), ",", levels), options.pairs(where, "--where"))
+            found = _Pivoted(found, split(by or (), ",", levels), options.pairs(where, "--where"))
     # A cell that has vanished is an exception with no row to flag.
     return deliver(found, output) or int(output.fail_on_outliers and not found.exceptions.is_empty())
 
@@ -103,15 +103,3 @@ class _Pivoted(CubeResult):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"view": records(self._view.frame())}
-
-
-def _hierarchies(given: Sequence[str], source: Source) -> list[list[str]]:
-    names = source.frame.columns
-    return [_split([levels], "/", names) for levels in _split(given, ",", names)]
-
-
-def _split(given: Sequence[str], mark: str, names: Sequence[str]) -> list[str]:
-    """A mark within a real name is kept."""
-    return [
-        part.strip() for text in given for part in ([text] if match_column(text, names) else text.split(mark))
-    ]

@@ -7,7 +7,7 @@ from typing import get_args
 import polars as pl
 
 from outcrop.errors import InputError, unknown
-from outcrop.files.source import Source
+from outcrop.files.source import Source, match_column
 from outcrop.findings.wording import listed
 from outcrop.jobs.cube import limits
 from outcrop.jobs.cube.calendar import dates_of
@@ -77,6 +77,19 @@ def named_dimensions(source: Source, dimensions: Dimensions) -> list[list[str]]:
         raise InputError("dimensions needs at least one column, and so does each hierarchy in it.")
     limits.check_dimensions(len(named))
     return named
+
+
+def hierarchies(given: Sequence[str], source: Source) -> list[list[str]]:
+    """Dimensions as people type them: date,product,state/city."""
+    names = source.frame.columns
+    return [split([levels], "/", names) for levels in split(given, ",", names)]
+
+
+def split(given: Sequence[str], mark: str, names: Sequence[str]) -> list[str]:
+    """A mark within a real name is kept."""
+    return [
+        part.strip() for text in given for part in ([text] if match_column(text, names) else text.split(mark))
+    ]
 
 
 def _sample(source: Source) -> pl.DataFrame:
