@@ -20,7 +20,7 @@ from outcrop.jobs.comparison.fuzzy_study import Subject, study_notes
 from outcrop.jobs.comparison.run import Run
 from outcrop.jobs.comparison.trials import Conditions, trials_of
 from outcrop.methods import Method
-from outcrop.report.comparison import comparison_sections
+from outcrop.report.comparison import comparison_summary
 from outcrop.report.page import write_report
 from outcrop.report.summary import Summary
 from outcrop.table.column import number
@@ -106,8 +106,8 @@ class Comparison:
 
     def report_summary(self) -> Summary:
         """What the report and the app show, as plain data."""
-        sections = comparison_sections(self.summary, self.rows, self.details.get("series"))
-        return Summary(None, self.listing().headline, sections, notes=self.notes, subject="Methods compared")
+        series = self.details.get("series")
+        return comparison_summary(self.listing().headline, self.summary, self.rows, series, self.notes)
 
     def to_dict(self) -> dict[str, Any]:
         series = {"series": records(self.details["series"])} if self._subjects else {}

@@ -1,10 +1,13 @@
 """Methods compared on labelled files, and the fuzzy study."""
 
+import os
+from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import polars as pl
 
-from outcrop.report.summary import MOST_LISTED, Section
+from outcrop.report.summary import MOST_LISTED, Section, Summary
 
 _MOST_TRIALS = 60
 _MOST_SERIES = 120
@@ -15,16 +18,37 @@ _PICKS = {
 }
 
 
-def comparison_sections(
-    summary: pl.DataFrame, rows: pl.DataFrame, series: pl.DataFrame | None
-) -> list[Section]:
-    """`summary` has the means of `rows`, and `series` describes those of the fuzzy study, if it was run."""
+def comparison_summary(
+    headline: str, means: pl.DataFrame, rows: pl.DataFrame, series: pl.DataFrame | None, notes: Sequence[str]
+) -> Summary:
+    """`means` are those of `rows`, and `series` describes those of the fuzzy study, if it was run."""
+    folder = _shared_folder(rows["file"].unique().to_list())
+    name = pl.col("file").str.strip_prefix(folder)
+    series = None if series is None else series.with_columns(name)
+    sections = _sections(means, rows.with_columns(name), series)
+    return Summary(
+        None, headline, sections, (), [note.replace(folder, "") for note in notes], "Methods compared"
+    )
+
+
+def _shared_folder(names: list[str]) -> str:
+    """Where the files lie is no business of the report's readers."""
+    paths = [PurePath(name) for name in names if PurePath(name).is_absolute()]
+    if not paths:
+        return ""
+    shared = (
+        folder for folder in paths[0].parents[:-1] if all(path.is_relative_to(folder) for path in paths)
+    )
+    return next((f"{folder}{os.sep}" for folder in shared), "")
+
+
+def _sections(means: pl.DataFrame, rows: pl.DataFrame, series: pl.DataFrame | None) -> list[Section]:
     rows = rows.filter(pl.col("error").is_null())
     if series is None:
-        return [_trials("Methods", summary, rows), _files(rows)]
+        return [_trials("Methods", means, rows), _files(rows)]
     methods = rows.filter(pl.col("cluster").is_null())
     study = [
-        _trials(f"Fuzzy study: {title}", summary.filter(pick=pick), rows.filter(flag))
+        _trials(f"Fuzzy study: {title}", means.filter(pick=pick), rows.filter(flag))
         for pick, (flag, title) in _PICKS.items()
     ]
     subjects = {
@@ -32,7 +56,7 @@ def comparison_sections(
         "left_out": max(len(series) - _MOST_SERIES, 0),
     }
     return [
-        _trials("Methods", summary.filter(pl.col("pick").is_null()), methods),
+        _trials("Methods", means.filter(pl.col("pick").is_null()), methods),
         *study,
         Section("subjects", "The series", subjects),
         _files(methods),

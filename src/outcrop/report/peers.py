@@ -8,7 +8,7 @@ import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.wording import counted, listed, with_value
-from outcrop.report.summary import coordinates, sample
+from outcrop.report.summary import coordinates
 from outcrop.table.column import Column
 from outcrop.table.encoded import Table
 
@@ -29,7 +29,7 @@ class Peers:
         self._clusters = clusters
         self._positions = {column.name: j for j, column in enumerate(table.columns)}
         self._drawn: dict[tuple[int, Context, int | None, float | None], int] = {}
-        self._by_level, self._scale = cache(self._sort_by_level), cache(self._ranked_sample)
+        self._by_level = cache(self._sort_by_level)
         self.pictures: list[dict[str, Any]] = []
 
     def place(self, row: int, name: str, kind: str, reason: str, expected: float) -> dict[str, Any] | None:
@@ -97,24 +97,20 @@ class Peers:
         return rows
 
     def _nearest(self, rows: Ints, numbers: list[tuple[int, float]]) -> Ints:
-        """Measured in ranks, which no unit or heavy tail bends."""
-        gaps = np.zeros(len(rows))
+        """Each column's gaps are measured against its own small ones, which no unit or far value bends."""
+        distances = np.zeros(len(rows))
         for j, value in numbers:
-            ranks, scale = self._scale(j)
-            gaps += (ranks[rows] - np.searchsorted(scale, value)) ** 2.0
-        count = min(_DOTS, max(len(rows) // 50, 10))
-        return rows[np.argpartition(gaps, count)[:count]]
+            gaps = np.abs(self._table.values[j, rows] - value)
+            if len(apart := gaps[gaps > 0]):
+                gaps /= np.partition(apart, len(apart) // 4)[len(apart) // 4]
+            distances += gaps
+        count = min(_DOTS, max(len(rows) // 100, 10))
+        return rows[np.argpartition(distances, count)[:count]]
 
     def _sort_by_level(self, position: int) -> tuple[Ints, Floats]:
         codes = self._table.values[position, self._ordinary]
         order = np.argsort(codes)
         return self._ordinary[order], codes[order]
-
-    def _ranked_sample(self, position: int) -> tuple[np.ndarray, Floats]:
-        """Each row's rank within a sorted sample of the column, and that sample."""
-        values = self._table.values[position]
-        scale = np.sort(values[sample(len(values), 1_000)])
-        return np.searchsorted(scale, values).astype(np.int16), scale
 
 
 def _dots(values: Floats) -> dict[str, Any]:

@@ -30,7 +30,7 @@ const oddMarker = (colour, size = 10) => ({
   symbol: "diamond",
   size,
   color: colour.odd,
-  line: { color: colour.paper, width: 1 },
+  line: { color: colour.paper, width: size < 8 ? 0 : 1 },
 });
 
 /** A log axis, where the values are positive and span so much that a plain one would hide most of them. */

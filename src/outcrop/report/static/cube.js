@@ -178,7 +178,7 @@ sections.cube = (section, data) => {
     if (!cell) return element("td");
     const signs = (cell.self > 0 ? "▲ " : cell.self < 0 ? "▼ " : "") + (cell.inside ? "• " : "");
     const made = button(() => open(cell.place), signs + cell.value);
-    made.onpointerenter = made.onfocus = () => (part("readout").value = inWords(cell));
+    made.onpointermove = made.onfocus = () => (part("readout").value = inWords(cell));
     made.classList.toggle("total", isTotal);
     for (const [name, indicator] of [["self", Math.abs(cell.self)], ["in", cell.inside]]) {
       if (!indicator) continue;

@@ -32,6 +32,9 @@ sections.findings = (section, data, page) => {
       inline.cells[0].append(detail);
       listing.lines[listing.selected].after(inline);
     }
+    const cells = detail.querySelector(".cells");
+    const depth = cells.querySelector("mark")?.offsetTop ?? 0;
+    cells.scrollTop = depth > 0.85 * cells.clientHeight ? depth - cells.clientHeight / 2 : 0;
     const { among } = data.details[listing.selected];
     detail.querySelector("figure").hidden = !among;
     if (!among) return;

@@ -144,7 +144,7 @@ sections.series = (section, data) => {
       y: 1,
       yref: "paper",
       yanchor: "bottom",
-      text: String(index),
+      text: labelled.length > 3 ? String(index) : `event ${index}`,
       showarrow: false,
       captureevents: true,
       font: { color: colour.odd, weight: 600 },

@@ -17,7 +17,7 @@ function listedTraces({ listed, x, y }, isFlagged, page, colour) {
       hoverinfo: "text",
     };
   };
-  const size = listed.length > 200 ? 7 : 11;
+  const size = listed.length > 200 ? 5 : 11;
   return [
     trace("below the cut", { symbol: "diamond-open", size, color: colour.ink }, false),
     trace("outliers", oddMarker(colour, size), true),
