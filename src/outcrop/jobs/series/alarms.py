@@ -131,7 +131,7 @@ def _variance(deviations: Floats, rare: float, grain: float) -> Floats:
     moves = np.abs(np.diff(deviations, prepend=deviations[1]))
     typical = running_median(moves, 12)
     wild = typical / max(
-        _limits(typical, _LASTING_SHARE, rare + 1)[0], 1.7 * spread(moves), 2.5 * grain, 1e-2
+        _limits(typical, _LASTING_SHARE, rare + 1)[0], 1.7 * spread(moves) + grain, 2.5 * grain, 1e-2
     )
     if wild.max() >= 1:
         runs = runs_of(wild > 0.7)
