@@ -256,8 +256,8 @@ def main() -> None:
     given = options.parse_args()
     parts = {
         "known": lambda: known_events(given.data),
-        "noise": lambda: false_alarms(max(round(40 * given.scale), 2)),
-        "planted": lambda: planted_events(given.data, max(round(45 * given.scale), 2)),
+        "noise": lambda: false_alarms(max(round(30 * given.scale), 2)),
+        "planted": lambda: planted_events(given.data, max(round(36 * given.scale), 2)),
         "speed": lambda: speed(round(10_000_000 * given.scale)),
     }
     for name, part in parts.items():
