@@ -47,11 +47,11 @@ def verdict(data: Path, scale: float) -> None:
         session.work.wait()
         rows = session.finished().table.top(REVIEWED)["row"].to_list()
         for row in rows:
-            session.judge(session.edition, row, row % 2 == 0)
+            session.judge(session.finished().edition, row, row % 2 == 0)
         run = session.finished()
 
         def key_press() -> None:
-            session.judge(session.edition, rows[0], True)
+            session.judge(session.finished().edition, rows[0], True)
             pages.review(session, "queue")
 
         scan = best_time(lambda: outcrop.scan(table).rows)

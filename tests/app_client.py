@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from contextlib import contextmanager
+from functools import cached_property
 from html import unescape
 
 import httpx
@@ -64,9 +65,13 @@ class File:
     def listed(self, shown="queue"):
         return [int(row) for row in re.findall(r'<tr data-row="(\d+)"', self.part("result", shown=shown))]
 
-    def judge(self, row, is_outlier, edition=None):
-        edition = edition or int(re.search(r'data-edition="(\d+)"', self.part("result"))[1])
-        verdict = {"edition": edition, "row": row, "is_outlier": is_outlier}
+    @cached_property
+    def edition(self):
+        """As the page had it when it was first drawn."""
+        return unescape(re.search(r'data-edition="(.*?)"', self.part("result"))[1])
+
+    def judge(self, row, is_outlier):
+        verdict = {"edition": self.edition, "row": row, "is_outlier": is_outlier}
         return self.client.post(f"{self.page}/verdicts", json=verdict)
 
     def download(self, what, **params):

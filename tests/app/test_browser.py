@@ -192,6 +192,7 @@ def test_the_other_jobs(page, client, table, job, words):
 def test_a_bad_file_is_explained_and_the_app_carries_on(page, client):
     choose(page, client, b"")
     expect(page.locator("#problem")).to_have_text("The file is empty.")
+    expect(page.get_by_role("link", name="open another file")).to_be_visible()
     choose(page, client, bytes(6_000_000))
     expect(page.locator("#problem")).to_contain_text("over the limit of 5 MB")
     page.get_by_role("button", name="Close data.csv").click()

@@ -63,14 +63,14 @@ def test_a_verdict_stays_with_its_line_when_the_header_moves(client):
     opened.judge(7, False)
     opened.run({"reading.header_row": "3"})
     assert verdicts_of(opened) == {5: False}
-    assert "earlier run" in opened.judge(7, True, edition=1).text
+    assert "earlier run" in opened.judge(7, True).text
 
 
 def test_two_apps_keep_each_others_verdicts(client, tmp_path):
     with running(tmp_path / "verdicts") as other:
         both = [File(client, CONTENT), File(other, CONTENT)]
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda row: both[row % 2].judge(row, row > 3, edition=1), range(8)))
+            list(pool.map(lambda row: both[row % 2].judge(row, row > 3), range(8)))
     assert verdicts_of(File(client, CONTENT)) == {row: row > 3 for row in range(8)}
 
 

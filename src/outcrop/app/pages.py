@@ -85,7 +85,6 @@ def _result(session: Session, run: Run, shown: ListName, **parts: str | None) ->
         run=run,
         shown=shown,
         flagged=np.count_nonzero(run.table.outcome.judgement.scores >= run.table.cut) if run.is_table else 0,
-        edition=session.edition,
         cut=cut,
         doublings=math.log2(cut.sensitivity or 1),
         downloads=downloads.offered(run),

@@ -132,7 +132,7 @@ async def watch(session: File) -> AsyncIterable[dict[str, Any]]:
 @router.post("/files/{key}/verdicts")
 def judge(
     session: File,
-    edition: Annotated[int, Body()],
+    edition: Annotated[str, Body()],
     row: Annotated[int, Body()],
     is_outlier: Annotated[bool | None, Body()] = None,
     shown: pages.ListName = "queue",

@@ -33,10 +33,15 @@ class Run:
                 return cls(choices, source, scan_series(source, **arguments, **cut))
             case "cube":
                 if "dimensions" in arguments:
-                    arguments["dimensions"] = hierarchies([arguments["dimensions"]], source)
+                    arguments["dimensions"] = _hierarchies(arguments["dimensions"], source)
                 return cls(choices, source, scan_cube(source, **arguments, **cut))
         methods = arguments.pop("method", None)
         return cls(choices, source, compare({name: source}, methods=methods, **arguments, **cut))
+
+    @property
+    def edition(self) -> str:
+        """Names the way that the file was read. A row's position means something only within one."""
+        return repr(self.choices.reading)
 
     @property
     def is_table(self) -> bool:
@@ -58,8 +63,10 @@ class Run:
         return replace(self, found=Result(outcome), verdicts=verdicts)
 
 
-def hierarchies(given: list[str], source: Source) -> list[list[str]]:
+def _hierarchies(given: str, source: Source) -> list[list[str]]:
+    """As --dimensions reads them. A mark within a real name is kept."""
+
     def split(text: str, mark: str) -> list[str]:
         return [text] if match_column(text, source.frame.columns) else text.split(mark)
 
-    return [[name.strip() for name in split(levels, "/")] for levels in split(given[0], ",")]
+    return [[name.strip() for name in split(levels, "/")] for levels in split(given, ",")]

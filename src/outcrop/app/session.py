@@ -46,8 +46,6 @@ class Session:
         self._lock = threading.Lock()
         self.opened: Opened | None = None
         self.run: Run | None = None
-        self.edition = 0
-        """Counts the ways that the file was read. A row's position means something only within one."""
         self.work = Work(lambda work: self._do(work, choices))
 
     def start(self, choices: Choices) -> None:
@@ -60,11 +58,11 @@ class Session:
     def move_cut(self, cut: Choices) -> None:
         self.start(self.finished().choices.with_cut(cut))
 
-    def judge(self, edition: int, row: int, is_outlier: bool | None) -> None:
+    def judge(self, edition: str, row: int, is_outlier: bool | None) -> None:
         """Store a verdict, and re-rank. None takes the row's verdict back."""
         with self._lock:
             run = self.finished()
-            if edition != self.edition or not run.is_table:
+            if edition != run.edition or not run.is_table:
                 raise InputError("This page shows an earlier run. Reload it.")
             if not 0 <= row < run.source.frame.height:
                 raise InputError(f"There is no row {row}.")
@@ -92,9 +90,7 @@ class Session:
             run = Run.of(choices, opened.source, self.path.name)
         with self._lock:
             if not work.is_cancelled:
-                run = self._with_verdicts(run)
-                self.edition += self.run is None or self.run.source is not run.source
-                self.run = run
+                self.run = self._with_verdicts(run)
 
     def _with_verdicts(self, run: Run) -> Run:
         return run.ranked(self._stored.load(run.source, run.choices.sheet)) if run.is_table else run

@@ -62,7 +62,7 @@ class Workspace:
 
     def _place(self, name: str) -> Path:
         """A path in a new folder. It resembles `name` because reports show it."""
-        plain = re.sub(r"[^\w .()-]", "_", name)[-60:].strip(". ")
+        plain = re.sub(r"[^\w .()-]", "_", name)[-50:].strip(". ")
         return Path(tempfile.mkdtemp(dir=self._scratch.name)) / (plain or "data")
 
     def _open(self, copy: Path, name: str, choices: Choices) -> str:

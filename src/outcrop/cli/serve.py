@@ -1,5 +1,6 @@
 """The command that starts the app."""
 
+import signal
 import sys
 import threading
 import webbrowser
@@ -65,4 +66,6 @@ def app(
         threading.Thread(
             target=webbrowser.open, args=[server.guard.single_use_url(page)], daemon=True
         ).start()
+    if hasattr(signal, "SIGHUP"):  # closing the terminal must also remove the copies of the files
+        signal.signal(signal.SIGHUP, server.handle_exit)
     server.serve_until_stopped()

@@ -81,7 +81,7 @@ async function judge(row, isOutlier) {
   clearTimeout(catchingUp);
   draws++;
   try {
-    const verdict = { edition: Number(byId("lists").dataset.edition), row, is_outlier: isOutlier };
+    const verdict = { edition: byId("lists").dataset.edition, row, is_outlier: isOutlier };
     const fresh = await parsed(post(`${FILE}/verdicts?shown=${shown}`, verdict));
     const before = places();
     showProblem(null);
