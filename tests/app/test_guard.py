@@ -62,9 +62,9 @@ def test_another_origin_header_is_refused(client, origin):
 
 def test_an_upload_over_the_limit_is_refused_and_leaves_nothing(tmp_path):
     with running(tmp_path, most_upload_mb=1) as client:
-        kept = File(client, b"x\n" + b"1\n" * 499_999)
+        kept = File(client, b"PAR1" + bytes(999_996))
         scratch = client.server.workspace.session(kept.page.removeprefix("files/")).path.parents[1]
-        over = b"x\n" + b"1\n" * 500_000
+        over = bytes(1_000_001)
         for content in (over, iter([over[:600_000], over[600_000:]])):  # with a length, and without
             assert client.post("files?name=big.csv", content=content).status_code == 413
         assert len(client.server.workspace.sessions) == len(list(scratch.iterdir())) == 1
