@@ -29,7 +29,7 @@ class Peers:
         self._clusters = clusters
         self._positions = {column.name: j for j, column in enumerate(table.columns)}
         self._drawn: dict[tuple[int, Context, int | None, float | None], int] = {}
-        self._by_level = cache(self._sort_by_level)
+        self._by_level, self._members = cache(self._sort_by_level), cache(self._find_members)
         self.pictures: list[dict[str, Any]] = []
 
     def place(self, row: int, name: str, kind: str, reason: str, expected: float) -> dict[str, Any] | None:
@@ -78,7 +78,7 @@ class Peers:
         who = counted(len(rows), "unflagged row")
         return rows, f"{who} with {listed(traits)}" if traits else who
 
-    def _members(self, cluster: int) -> tuple[Ints, str]:
+    def _find_members(self, cluster: int) -> tuple[Ints, str]:
         rows = self._ordinary[np.asarray(self._clusters)[self._ordinary] == cluster]
         if len(rows) < _FEWEST_PEERS:
             return self._rows(())

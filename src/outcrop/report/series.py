@@ -55,7 +55,13 @@ def series_sections(found: Events, events: pl.DataFrame) -> list[Section]:
         "is_thinned": sum(len(line["x"]) for line in lines) < lengths.sum(),
     }
     time = series.clock.column
-    chart = {"lines": lines, "events": marks, "time": time.name, "style": time.style}
+    chart = {
+        "lines": lines,
+        "events": marks,
+        "time": time.name,
+        "style": time.style,
+        "reach": _reach(each_event),
+    }
     return [Section("series", "Events", text, chart), columns_section(series.data)]
 
 
@@ -83,7 +89,7 @@ def _drawing(found: Events, judged: Judged, events: list[Ints], overview: int, e
         if start < stop:
             kept.append(start + outline(line.values[start:stop], each // 2))
             kept.append(start + verdict.scores[start:stop].argmax(0, keepdims=True))
-        reach = min(each // 4, 2_000)
+        reach = _reach(each)
         kept += [np.arange(max(start - reach, 0), start), np.arange(stop, min(stop + reach, count))]
     points = np.unique(np.concatenate(kept))
     rows, band = line.rows[points], verdict.band
@@ -101,6 +107,11 @@ def _drawing(found: Events, judged: Judged, events: list[Ints], overview: int, e
         **{name: coordinates(edge[points], 10 * grain) for name, edge in band._asdict().items()},
         "flagged": np.flatnonzero(found.channel_scores[channel, rows] >= found.level).tolist(),
     }
+
+
+def _reach(points: int) -> int:
+    """How many points on each side of an event are all kept, out of its share."""
+    return min(points // 4, 2_000)
 
 
 def outline(values: Floats, most: int) -> Ints:

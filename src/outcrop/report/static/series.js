@@ -32,7 +32,7 @@ const extremes = (run, values) => [...new Set([least(run, values), greatest(run,
 /** Between seconds and an axis. Dates go as text, which Plotly does not move into the reader's time zone. */
 function timeAxis(style) {
   if (!["date", "moment", "clock"].includes(style)) {
-    return { to: (x) => x, from: (x) => x, layout: { separatethousands: style !== "year" } };
+    return { to: (x) => x, from: (x) => x, layout: { separatethousands: false } };
   }
   const clamp = (seconds) => Math.min(Math.max(seconds, -6e10), 2.5e11);
   const whole = (text) => (text + "0000-01-01 00:00:00.000".slice(text.length)).slice(0, 23);
@@ -112,9 +112,9 @@ sections.series = (section, data) => {
     chooser.selectedIndex = line;
     const { times } = lines[line];
     const [first, last] = span.map((time) => bisect(times, time));
-    const reach = Math.max(last - first, 60);
+    const reach = Math.max(last - first, Math.min(data.reach, 60));
     const [start, end] = [times[Math.max(first - reach, 0)], times[Math.min(last + reach, times.length - 1)]];
-    const margin = (end - start) / 50;
+    const margin = (end - start) / 100;
     look([Math.min(start, span[0]) - margin, Math.max(end, span[1]) + margin]);
     chart.scrollIntoView({ block: "nearest" });
   }
