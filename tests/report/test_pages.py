@@ -114,7 +114,7 @@ def test_a_click_on_a_score_selects_its_finding(visit):
     point = page.locator("[data-section=scores] .point").nth(1)
     point.scroll_into_view_if_needed()
     point.hover(force=True)
-    expect(page.locator("[data-section=scores] .hovertext")).to_be_visible()
+    expect(page.locator("[data-section=scores] .hovertext")).to_contain_text("A-20403")
     point.click(force=True)
 
     expect(page.locator(LINES).nth(1)).to_have_attribute("aria-current", "true")

@@ -66,7 +66,7 @@ sections.scores = (section, data, page) => () => {
   const colour = colours(chart);
   const { curve, cut } = data;
   const traces = [
-    { ...curve, name: "all rows", mode: "lines", line: { color: colour.data }, hoverinfo: "x+y" },
+    { ...curve, name: "all rows", mode: "lines", line: { color: colour.data }, hoverinfo: "skip" },
     {
       name: "the cut",
       x: cut === null ? [] : [1, curve.x.at(-1)],
