@@ -151,3 +151,9 @@ def test_with_no_settings_only_a_far_row_is_flagged():
 def test_bad_settings_are_named(given, message):
     with pytest.raises(outcrop.InputError, match=message):
         outcrop.scan(gaussian(), method=Radius(**given))
+
+
+def test_a_chosen_distance_stays_near_what_the_loneliest_row_needs():
+    found = outcrop.scan(np.arange(50.0), method=Radius(k=1, scale="none"))
+
+    assert found.top(1)["reason"][0].startswith("1 neighbour within 1.2,")

@@ -13,7 +13,7 @@ from outcrop.findings.cuts import Cut
 from outcrop.kernels.neighbours.crowds import connect
 from outcrop.kernels.neighbours.graphs import mean_among
 from outcrop.methods.base import Detector, Task, setting
-from outcrop.methods.distance import NeighbourDetector, among_copies, never_zero
+from outcrop.methods.distance import NeighbourDetector, among_copies, neighbour_cut, never_zero
 from outcrop.methods.uncertain.likely import Weighed, _WeighingMethod
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Graph, Neighbours, Queries
@@ -21,8 +21,9 @@ from outcrop.table.neighbours import Graph, Neighbours, Queries
 _FIXED_T = 3.0
 _LINKS = (1.5, 2.5, 4.0)  # neighbours are of one crowd within this many times the lesser of their spacings
 _FEWEST_LINKS = 10  # with fewer neighbours, even a uniform crowd falls apart
+_MOST = 0.8  # the share of rows that crowds should hold
 _HOPS = 2  # along which spacings are averaged
-_SUSPECT, _STRAY = 3.25, 5.9  # in standard deviations of a log ratio
+_SUSPECT, _STRAY = 3.5, 6.25  # in standard deviations of a log ratio
 _SUSPECT_WEIGHT = 1 / 16
 
 
@@ -64,6 +65,8 @@ class Density(_WeighingMethod):
         cut = Cut(usual * spread**_STRAY, usual * (spread**_STRAY - spread ** (_STRAY - 1)))
         if self.t is not None:
             cut = _beyond(self.t, scores, weights * in_crowd[own.of_row])
+        elif weighed.masses @ in_crowd < _MOST * weights.sum():  # crowds do not show what is usual here
+            cut = max(cut, neighbour_cut(scores))
         return replace(unscored, scores=scores, cut=cut)
 
 
@@ -109,7 +112,7 @@ def _in_crowd(weighed: Weighed, graph: Graph) -> Bools:
         roots = connect(graph, link * spacings)
         sizes = np.bincount(roots, weighed.masses)
         fewest = min(math.sqrt(sizes.sum()), sizes.max())
-        if sizes[sizes >= fewest].sum() > 0.8 * sizes.sum():
+        if sizes[sizes >= fewest].sum() > _MOST * sizes.sum():
             break
     is_crowd, groups = sizes >= fewest, np.flatnonzero(sizes >= fewest)
     is_middling = sizes[groups] < 4 * fewest

@@ -78,7 +78,8 @@ def _usual_distance(neighbours: Neighbours, weights: Floats, k: int) -> float:
     reaches = np.concatenate(
         neighbours.each_nearest(lambda _, graph: farthest(graph), sample, depth, copies=True)
     )
-    return float(f"{neighbour_cut(reaches[sample.of_row]).level:.3g}")
+    # Much beyond the loneliest row, every row would be in a crowd, and all would tie.
+    return float(f"{min(neighbour_cut(reaches[sample.of_row]).level, 1.2 * reaches.max()):.3g}")
 
 
 @stored("possible_worlds")
