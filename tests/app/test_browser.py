@@ -115,6 +115,9 @@ def test_dropping_a_file_correcting_a_role_and_setting_a_method(page, client):
     run(page)
     expect(page.locator(".headline")).to_contain_text("weight is ignored")
     expect(page.locator("#problem")).to_be_hidden()
+    press(page, "y")  # the keys work while Run still has the focus
+    expect(page.locator("#list-judged")).to_have_text("Judged 1")
+    press(page, "u")
 
     page.reload()
     settled(page)

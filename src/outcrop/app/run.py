@@ -10,7 +10,8 @@ from outcrop.api.series import scan_series
 from outcrop.api.tables import scan
 from outcrop.app.choices import Choices
 from outcrop.errors import InputError
-from outcrop.files.source import Source, match_column
+from outcrop.files.source import Source
+from outcrop.jobs.cube.proposal import hierarchies
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Run:
                 return cls(choices, source, scan_series(source, **arguments, **cut))
             case "cube":
                 if "dimensions" in arguments:
-                    arguments["dimensions"] = _hierarchies(arguments["dimensions"], source)
+                    arguments["dimensions"] = hierarchies([arguments["dimensions"]], source)
                 return cls(choices, source, scan_cube(source, **arguments, **cut))
         methods = arguments.pop("method", None)
         return cls(choices, source, compare({name: source}, methods=methods, **arguments, **cut))
@@ -61,12 +62,3 @@ class Run:
         if (cut := self.choices.cut).given():
             outcome = replace(outcome, cut=cut.level(outcome.judgement.scores, outcome.judgement.cut))
         return replace(self, found=Result(outcome), verdicts=verdicts)
-
-
-def _hierarchies(given: str, source: Source) -> list[list[str]]:
-    """As --dimensions reads them. A mark within a real name is kept."""
-
-    def split(text: str, mark: str) -> list[str]:
-        return [text] if match_column(text, source.frame.columns) else text.split(mark)
-
-    return [[name.strip() for name in split(levels, "/")] for levels in split(given, ",")]

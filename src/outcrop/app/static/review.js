@@ -102,7 +102,7 @@ const MOVES = { j: 1, k: -1 };
 document.addEventListener(
   "keydown",
   reporting((event) => {
-    const isTyping = event.target.closest("#setup, dialog, input:not([type=range]), select");
+    const isTyping = event.target.closest("dialog, input:not([type=range]), select");
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !byId("lists")) return;
     const key = event.key.toLowerCase();
     if (key in MOVES) page.findings?.step(MOVES[key]);
