@@ -46,7 +46,7 @@ def app(
         The largest file that can be dropped in, in MB.
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError('The app needs FastAPI and uvicorn. Install them with: pip install "outcrop[app]"')
+        raise InputError("The app needs Outcrop's app extra. Add it with: pip install fastapi uvicorn")
     from outcrop.app.choices import Choices
     from outcrop.app.server import Server
 
