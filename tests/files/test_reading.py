@@ -103,7 +103,7 @@ def test_spellings_of_one_table(source, content):
         ([["Shop", "Shop", "Sales", "Sales"], HEADER, *ROWS], "Skipped line 1: above the header."),
         ([HEADER, ["", "", "pieces", "EUR"], *ROWS], "line 2: between the header and the data"),
         (
-            [HEADER, ["", "", "-", "(m2)"], *ROWS],
+            [HEADER, ["", "", "0/1", "(m2)"], *ROWS],
             "line 2: between the header and the data",
         ),
         ([HEADER, *ROWS[:2], ["", "", "", ""], *ROWS[2:]], "Skipped line 4: empty."),
