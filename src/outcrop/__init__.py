@@ -1,32 +1,41 @@
 """Outcrop finds what is odd in data, and says why."""
 
 from outcrop import methods
+from outcrop.api.cleaning import Cleaned, clean
+from outcrop.api.comparison import Comparison, compare
+from outcrop.api.cubes import CubeResult, scan_cube
 from outcrop.api.evaluation import evaluate
 from outcrop.api.examples import example
 from outcrop.api.model import Model, fit, load
+from outcrop.api.profiling import Profile, profile
 from outcrop.api.result import Result
+from outcrop.api.series import SeriesResult, scan_series
+from outcrop.api.stream import Stream
 from outcrop.api.tables import read, scan
 from outcrop.errors import InputError
 from outcrop.files.options import Reading
 
 __all__ = [
+    "Cleaned",
+    "Comparison",
+    "CubeResult",
     "InputError",
     "Model",
+    "Profile",
     "Reading",
     "Result",
+    "SeriesResult",
+    "Stream",
+    "clean",
+    "compare",
     "evaluate",
     "example",
     "fit",
     "load",
     "methods",
+    "profile",
     "read",
     "scan",
+    "scan_cube",
+    "scan_series",
 ]
-
-from outcrop.exports import analysis, cube, neighbours, series, stream, uncertain, web
-
-_PACKAGES = (neighbours, analysis, series, stream, cube, uncertain, web)
-for _package in _PACKAGES:
-    globals().update({each.__name__: each for each in _package.PUBLIC})
-    vars(methods).update({each.__name__: each for each in _package.METHODS})
-del analysis, cube, neighbours, series, stream, uncertain, web

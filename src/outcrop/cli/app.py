@@ -1,15 +1,13 @@
 """The commands, and how each way of ending becomes an exit code."""
 
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-import outcrop
-from outcrop.cli import tables
+from outcrop.cli import cleaning, comparison, cube, methods, series, serve, stream, tables
 from outcrop.cli.terminal import tell
 from outcrop.errors import InputError
 
@@ -20,12 +18,20 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-app.command(tables.scan)
-app.command(tables.fit)
-app.command(tables.example)
-for package in outcrop._PACKAGES:
-    for command in package.COMMANDS:
-        app.command(pkgutil.resolve_name(command))
+for command in (
+    tables.scan,
+    series.series,
+    cube.cube,
+    stream.stream,
+    tables.fit,
+    cleaning.profile,
+    cleaning.clean,
+    comparison.compare,
+    methods.methods,
+    serve.app,
+    tables.example,
+):
+    app.command(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -143,7 +143,8 @@ def pairs(given: Sequence[str] | None, option: str) -> dict[str, str]:
     """name=value, from options that may repeat, or hold commas."""
     found = {}
     for text in given or ():
-        for pair in text.split(",") if text.count("=") > 1 else [text]:
+        parts = text.split(",")
+        for pair in parts if all("=" in part for part in parts) else [text]:
             name, equals, value = pair.rpartition("=")
             if not equals:
                 raise InputError(f'{option} takes name=value, not "{pair}".')

@@ -9,6 +9,7 @@ import polars as pl
 from outcrop.arrays import Ints
 from outcrop.files.source import Source
 from outcrop.findings.finding import FINDINGS, Finding, Judgement, as_frame
+from outcrop.kernels.threads import each
 from outcrop.table.column import Column, as_text
 from outcrop.table.encoded import Prepared
 
@@ -48,11 +49,13 @@ class Outcome:
         extras = pl.DataFrame(dict(self.judgement.extras))
         main = findings.filter(pl.col("row").is_first_distinct()).sort("row")
         words = main.select("kind", "rule", "column", "reason")
-        if positions is None:
+
+        def spread(texts: pl.Series) -> pl.Series:
             # Scattering the few findings is far quicker than gathering for every row.
-            return frame.hstack(
-                [*(each.clear(len(scores)).scatter(main["row"], each) for each in words), *extras]
-            )
+            return texts.clear(len(scores)).scatter(main["row"], texts)
+
+        if positions is None:
+            return frame.hstack([*each(spread, words.get_columns()), *extras])
         lines = main["row"].search_sorted(positions)
         return frame.hstack(extras.get_columns())[positions].select(
             *frame.columns, *words[lines], *extras.columns
@@ -103,9 +106,14 @@ def with_misfits(judgement: Judgement, data: Prepared) -> Judgement:
     )
     misfits = as_frame(
         Finding(
-            each.row, "global", "misfit" if each.text else "ragged line", each.column, each.reason, certain
+            misfit.row,
+            "global",
+            "misfit" if misfit.text else "ragged line",
+            misfit.column,
+            misfit.reason,
+            certain,
         )
-        for each in data.source.misfits
+        for misfit in data.source.misfits
     )
     scores = judgement.scores.copy()
     np.maximum.at(scores, misfits["row"].to_numpy(), certain)

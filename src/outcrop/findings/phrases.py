@@ -28,6 +28,9 @@ def show(column: Column, values: Floats) -> pl.Series:
 
 
 def about(column: Column, values: Floats) -> pl.Series:
+    if column.decimals is None and column.style == "plain" and not column.is_category:
+        # Rounded first, far fewer are distinct.
+        values = np.where(np.abs(values) < 1_000, pl.Series(values).round_sig_figs(4).to_numpy(), values)
     return _each_distinct(column.about, values)
 
 

@@ -35,7 +35,7 @@ def with_verdicts(outcome: Outcome, verdicts: Mapping[int, bool]) -> Outcome:
     if np.isnan(labels).all():
         return untaught
     lesson = Lesson.fit(table, untaught.judgement, labels)
-    judgement = _obeying(lesson.apply(table, untaught.judgement), labels, lesson.typical)
+    judgement = _obeying(lesson.apply(table, untaught.judgement), labels, lesson.outlook.typical)
     return replace(
         untaught,
         data=replace(untaught.data, labels=labels),

@@ -4,7 +4,9 @@ Two things are learnt: how much a row resembles the marked outliers, and how muc
 A row that resembles neither keeps the method's verdict, so new kinds of outlier still come up.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +18,7 @@ from outcrop.findings.wording import cell_is, listed
 from outcrop.kernels.likeness import weighted_likeness
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector
-from outcrop.methods.default.rows import Placing
+from outcrop.methods.default.rows import Placing, Prototypes
 from outcrop.table.encoded import Table
 
 LEARNT = "labels"
@@ -25,26 +27,55 @@ LEARNT = "labels"
 _MOST_OUTLIERS, _MOST_NORMAL, _BACKGROUND = 500, 1_000, 100
 _RIDGE = 0.3
 _BACKGROUND_RIDGE = 5.0  # unlabelled rows are only presumed to be normal
-_SAMPLE = 5_000
+_SAMPLE, _OTHERS = 5_000, 1_000
+
+
+@stored("outlook")
+class Outlook(NamedTuple):
+    """A row's place as the default method sees it, followed by its standing and by how alone it is."""
+
+    others: Prototypes
+    typical: float
+    level: float
+    """Standing is a score measured from the typical one, at 0, to this level, at 1."""
+    usual_gap: float
+    """From a row to the nearest of `others`."""
+
+    @classmethod
+    def fit(cls, sample: Table, scores: Floats, level: float) -> "Outlook":
+        placing, typical = Placing.fit(sample, trusted=False), float(np.median(scores))
+        others = Prototypes.among(placing, sample, np.arange(min(len(sample), _OTHERS)), draws=1)
+        gaps = others.nearest(placing.place(sample.take(slice(_OTHERS))), np.ones(len(others.points), bool))
+        level = max(min(level, 1e300), typical + 1e-9 * (abs(typical) + 1))
+        return cls(others, typical, level, float(gaps.mean()) + 0.05)
+
+    @property
+    def caps(self) -> Singles:
+        return np.append(np.sqrt(self.others.placing.caps), np.float32([1e15, 1e15]))
+
+    def standing(self, scores: Floats) -> Floats:
+        return (scores - self.typical) / (self.level - self.typical)
+
+    def place(self, table: Table, scores: Floats) -> Singles:
+        points = self.others.placing.place(table)
+        gaps = self.others.nearest(points, np.ones(len(table), bool))
+        # The gap speaks for the whole row, so it counts for more as the row widens.
+        extras = np.arcsinh(8 * self.standing(scores)), table.width**0.5 * np.log1p(gaps / self.usual_gap)
+        return np.vstack([points, *extras], dtype=np.float32)
 
 
 @stored("lesson")
 @dataclass(frozen=True)
 class Lesson:
-    """Rows are placed as the default method places them, with their standing as one more column."""
-
-    placing: Placing
-    typical: float
-    level: float
-    """Standing is a score measured from the typical one, at 0, to this level, at 1."""
+    outlook: Outlook
     stretches: Singles
-    """How much each column counts."""
+    """How much each column of the outlook counts."""
     prototypes: Singles
     """The marked outliers come first."""
     outliers: int
     weights: Floats
     """A line for resembling the outliers, scaled so that 1 is enough to flag, and one for the alarms."""
-    dismissed: tuple[str, ...] = ()
+    dismissed: tuple[str, ...]
     """The faults of the flagged rows that were marked normal. No other fault is excused."""
 
     @classmethod
@@ -52,107 +83,70 @@ class Lesson:
         """`labels` are 1 for an outlier, 0 for a normal row and NaN where unknown."""
         scores, rng = judgement.scores, np.random.default_rng(0)
         sample = rng.choice(len(table), min(len(table), _SAMPLE), replace=False)
-        typical, high = np.quantile(scores[sample], [0.5, 0.9]).tolist()
-        level = max(min(judgement.cut.level, 1e300), typical + 1e-9 * (abs(typical) + 1))
+        outlook = Outlook.fit(table.take(sample), scores[sample], judgement.cut.level)
         outliers = rng.permutation(np.flatnonzero(labels == 1))[:_MOST_OUTLIERS]
         normal = _telling(np.flatnonzero(labels == 0), scores, rng)
-        background = sample[np.isnan(labels[sample]) & (scores[sample] <= high)][:_BACKGROUND]
-        rows = np.concatenate([outliers, normal, background])
+        is_background = np.isnan(labels[sample]) & (scores[sample] <= np.quantile(scores[sample], 0.9))
+        rows = np.concatenate([outliers, normal, sample[is_background][-_BACKGROUND:]])
 
-        placing = Placing.fit(table.take(sample), trusted=False)
-        draft = cls(
-            placing,
-            typical,
-            level,
-            np.ones(table.width + 1, np.float32),
-            np.empty(0, np.float32),
-            len(outliers),
-            np.empty(0),
-        )
-        points = draft._place(table.take(rows), scores[rows])
-        draft = replace(draft, stretches=_stretches(points, draft._caps, len(outliers)))
-        points *= draft.stretches[:, None]
+        points = outlook.place(table.take(rows), scores[rows])
+        stretches = _stretches(points, outlook.caps, len(outliers))
+        points *= stretches[:, None]
         prototypes, likeness = np.ascontiguousarray(points.T), np.zeros((len(rows), len(rows)))
-        weighted_likeness(points, draft._caps, prototypes, np.eye(len(rows)), likeness)
+        weighted_likeness(points, outlook.caps * stretches, prototypes, np.eye(len(rows)), likeness)
 
         is_outlier, is_normal = labels[rows] == 1, labels[rows] == 0
-        inverse = np.linalg.inv(
-            likeness + np.diag(np.where(is_outlier | is_normal, _RIDGE, _BACKGROUND_RIDGE))
-        )
-        weights = np.array([is_outlier, is_normal * draft._standing(scores[rows]).clip(0, 1)]) @ inverse
+        ridges = np.where(is_outlier | is_normal, _RIDGE, _BACKGROUND_RIDGE)
+        inverse = np.linalg.inv(likeness + np.diag(ridges))
+        weights = np.array([is_outlier, is_normal * outlook.standing(scores[rows]).clip(0, 1)]) @ inverse
         weights[0] /= _enough(is_outlier - weights[0] / inverse.diagonal(), is_outlier)
-        dismissed = {judgement.faults[row] for row in normal[scores[normal] >= level].tolist()}
-        return replace(draft, prototypes=prototypes, weights=weights, dismissed=tuple(sorted(dismissed)))
+        dismissed = {judgement.faults[row] for row in normal[scores[normal] >= outlook.level].tolist()}
+        return cls(outlook, stretches, prototypes, len(outliers), weights, tuple(sorted(dismissed)))
 
     def apply(self, table: Table, judgement: Judgement) -> Judgement:
         def learnt(start: int, stop: int) -> Floats:
-            points = self._place(table.take(slice(start, stop)), judgement.scores[start:stop])
-            out = np.zeros((2, stop - start))
-            weighted_likeness(points, self._caps, self.prototypes, self.weights, out)
+            points = self.outlook.place(table.take(slice(start, stop)), judgement.scores[start:stop])
+            caps, out = self.outlook.caps * self.stretches, np.zeros((2, stop - start))
+            weighted_likeness(points * self.stretches[:, None], caps, self.prototypes, self.weights, out)
             return out
 
         resemblance, excuse = np.hstack(over_ranges(learnt, len(table), 16_384, "Learning from the labels"))
-        standing = self._standing(judgement.scores)
-        flagged = np.flatnonzero(judgement.scores >= self.level)
-        excuse[flagged] *= [
-            bool(self.dismissed) and judgement.faults[row] in self.dismissed for row in flagged.tolist()
-        ]
-        kept = np.where(standing > 0, standing * (1 - np.clip(3 * excuse, 0, 1)), standing)
-        # The more outliers are marked, the less the method's own order counts below its cut.
-        own_share = 2 / (2 + self.outliers**2)
-        taught = (1 - own_share) * resemblance + own_share * np.minimum(kept, 1)
-        taught = np.where(
-            kept >= 1, np.maximum(taught, 1 + np.log(np.maximum(kept, 1)) * max(own_share, 0.1)), taught
+        typical, level, standing = (
+            self.outlook.typical,
+            self.outlook.level,
+            self.outlook.standing(judgement.scores),
         )
+        for row in np.flatnonzero(judgement.scores >= level).tolist():
+            excuse[row] *= bool(self.dismissed) and judgement.faults[row] in self.dismissed
+        kept = np.where(standing > 0, standing * (1 - np.clip(3 * excuse, 0, 1)), standing)
+        # The more outliers are marked, the less the method's own order counts.
+        own_share = 1 / (1 + self.outliers**2)
+        taught = (1 - own_share) * resemblance + own_share * np.minimum(kept, 1)
+        still_flagged = 1 + np.log(np.maximum(kept, 1)) * max(own_share, 0.1)
+        taught = np.where(kept >= 1, np.maximum(taught, still_flagged), taught)
 
         def explain(rows: Ints) -> pl.DataFrame:
             is_learnt = (standing[rows] < 1) & (resemblance[rows] > np.maximum(kept[rows], 0.5))
             own = [judgement.explain(rows[~is_learnt])] if not is_learnt.all() else []
             return pl.concat([as_frame(self._findings(table, rows[is_learnt])), *own])
 
-        scores = self.level + (taught - 1) * (self.level - self.typical)
-        return replace(
-            judgement, scores=scores, cut=judgement.cut._replace(level=self.level), explain=explain
-        )
+        scores = level + (taught - 1) * (level - typical)
+        return replace(judgement, scores=scores, cut=judgement.cut._replace(level=level), explain=explain)
 
-    @property
-    def _caps(self) -> Singles:
-        return np.append(np.sqrt(self.placing.caps), np.float32(1e15)) * self.stretches
-
-    def _standing(self, scores: Floats) -> Floats:
-        return (scores - self.typical) / (self.level - self.typical)
-
-    def _place(self, table: Table, scores: Floats) -> Singles:
-        standing = np.arcsinh(8 * self._standing(scores)).astype(np.float32)
-        return np.vstack([self.placing.place(table), standing]) * self.stretches[:, None]
-
-    def _findings(self, table: Table, rows: Ints) -> list[Finding]:
+    def _findings(self, table: Table, rows: Ints) -> Iterator[Finding]:
         """The columns in which a row is nearer to the most similar marked outlier than to the other rows."""
-        if not len(rows):
-            return []
-        part, caps, stretches = table.take(rows), self._caps[:-1], self.stretches[:-1]
-        marked, others = (
-            self.prototypes[: self.outliers, :-1],
-            self.prototypes[self.outliers :, :-1][-_BACKGROUND:],
-        )
-        findings = []
-        for row, cells, point in zip(
-            rows, part.values.T, self.placing.place(part).T * stretches, strict=True
-        ):
-            gaps = np.minimum(np.abs(marked - point), caps)
-            lead = (
-                np.minimum(np.abs(others - point), caps).sum(axis=0) / max(len(others), 1)
-                - gaps[gaps.sum(axis=1).argmin()]
-            )
-            columns = [
-                j
-                for j in np.argsort(-lead, kind="stable")[:3]
-                if lead[j] >= min(0.5 * lead.max(), lead.max())
-            ]
+        part, stretches = table.take(rows), self.stretches[: table.width]
+        caps, prototypes = self.outlook.caps[: table.width] * stretches, self.prototypes[:, : table.width]
+        marked, others = prototypes[: self.outliers], prototypes[self.outliers :][-_BACKGROUND:]
+        points = self.outlook.others.placing.place(part).T * stretches
+        for row, cells, point in zip(rows, part.values.T, points, strict=True):
+            to_marked, to_others = (np.minimum(np.abs(each - point), caps) for each in (marked, others))
+            lead = to_others.sum(axis=0) / max(len(others), 1) - to_marked[to_marked.sum(axis=1).argmin()]
+            first, *rest = np.argsort(-lead, kind="stable")[:3]
+            columns = [first, *(j for j in rest if lead[j] > lead[first] / 2)]
             shared = listed([cell_is(table.columns[j], cells[j]) for j in columns])
             reason = f"resembles a row that was marked as an outlier, most of all in that {shared}"
-            findings.append(Finding(row, "global", LEARNT, table.columns[columns[0]].name, reason))
-        return findings
+            yield Finding(row, "global", LEARNT, table.columns[first].name, reason)
 
 
 @stored("taught")
@@ -198,6 +192,6 @@ def _enough(left_out: Floats, is_outlier: Bools) -> float:
         return 1.0
     return float(
         np.clip(
-            max(np.median(left_out[is_outlier]) * 0.7, np.quantile(left_out[~is_outlier], 0.99)), 0.3, 0.5
+            max(np.median(left_out[is_outlier]) * 0.7, np.quantile(left_out[~is_outlier], 0.99)), 0.15, 0.25
         )
     )

@@ -17,7 +17,7 @@ from outcrop.methods.default.view import View
 from outcrop.table.encoded import Table
 
 _DRAWS, _DRAW_SIZE = 64, 12
-_TRUSTED_DRAWS, _MOST_TRUSTED = 4, 6_000
+_TRUSTED_DRAWS, _MOST_TRUSTED = 2, 6_000
 _MISMATCH = 0.5  # the squared distance between unlike levels
 _UNCAPPED = 1e30
 _LARGEST_GROUP = 0.04  # a larger share of the rows is a kind of row, however far off it lies
@@ -78,14 +78,20 @@ class Prototypes(NamedTuple):
             size = min(count, _MOST_TRUSTED) // draws
         else:
             draws, size = _DRAWS, max(min(_DRAW_SIZE, count // 2), 2)
-        placing = Placing.fit(sample, trusted)
-        points, chosen = placing.place(sample), _deal(count, draws, size, rng)
+        return cls.among(Placing.fit(sample, trusted), sample, _deal(count, draws, size, rng), draws)
+
+    @classmethod
+    def among(cls, placing: Placing, sample: View | Table, chosen: Ints, draws: int) -> "Prototypes":
+        points = placing.place(sample)
         is_alone = copies(keys_of(points.astype(float))) == 1
         return cls(placing, np.ascontiguousarray(points.T[chosen]), is_alone[chosen], draws)
 
     def distances(self, view: View) -> Floats:
-        out, placing = np.empty(len(view)), self.placing
-        mean_nearest(placing.place(view), placing.caps, self.points, self.is_alone, self.draws, view.own, out)
+        return self.nearest(self.placing.place(view), view.own)
+
+    def nearest(self, points: Singles, own: Bools) -> Floats:
+        out = np.empty(len(own))
+        mean_nearest(points, self.placing.caps, self.points, self.is_alone, self.draws, own, out)
         return out
 
 

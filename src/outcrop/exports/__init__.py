@@ -1,1 +1,0 @@
-"""Public names of packages that are being built."""
