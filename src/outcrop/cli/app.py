@@ -35,8 +35,8 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for output in (sys.stdout, sys.stderr):
+        output.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

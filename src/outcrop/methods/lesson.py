@@ -51,7 +51,7 @@ class Outlook(NamedTuple):
 
     @property
     def caps(self) -> Singles:
-        return np.append(np.sqrt(self.others.placing.caps), np.float32([1e15, 1e15]))
+        return np.pad(np.sqrt(self.others.placing.caps), (0, 2), constant_values=1e15)
 
     def standing(self, scores: Floats) -> Floats:
         return (scores - self.typical) / (self.level - self.typical)
@@ -190,8 +190,6 @@ def _enough(left_out: Floats, is_outlier: Bools) -> float:
     """The resemblance that flags a row: between what outliers and the rest get when each is left out."""
     if is_outlier.all() or not is_outlier.any():
         return 1.0
-    return float(
-        np.clip(
-            max(np.median(left_out[is_outlier]) * 0.7, np.quantile(left_out[~is_outlier], 0.99)), 0.15, 0.25
-        )
-    )
+    between = max(np.median(left_out[is_outlier]) * 0.7, np.quantile(left_out[~is_outlier], 0.99))
+    # A handful of labels lifts no row far, so less is asked of it.
+    return float(np.clip(between, 0.15, np.clip(is_outlier.sum() / 60, 0.25, 0.5)))
