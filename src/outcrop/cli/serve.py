@@ -46,7 +46,7 @@ def app(
         The largest file that can be dropped in, in MB.
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("The app needs Outcrop's app extra. Add it with: pip install fastapi uvicorn")
+        raise InputError('The app needs the app extra. In a clone of Outcrop, run: pip install ".[app]"')
     from outcrop.app.choices import Choices
     from outcrop.app.server import Server
 
