@@ -12,7 +12,6 @@ from timing import parser
 import outcrop
 
 
-
 def for_peers(table: pl.DataFrame) -> np.ndarray:
     """Filled, standardised numbers and one-hot categories."""
     numbers = table.select(pl.selectors.numeric())

@@ -63,9 +63,13 @@ def write_current_version():
     stream.update(orders[5::5])
     stream.save(folder / "stream.checkpoint")
     paths = [path for path in sorted(folder.iterdir()) if path.suffix != ".parquet"]
-    (folder / "scores.json").write_text(json.dumps({path.stem: result_of(path)["score"].to_list() for path in paths}))
+    (folder / "scores.json").write_text(
+        json.dumps({path.stem: result_of(path)["score"].to_list() for path in paths})
+    )
     for row, is_outlier in ((2, True), (0, False)):
-        VerdictFile(folder, "new.parquet", "verdicts").record(open_source(folder / "new.parquet"), None, row, is_outlier)
+        VerdictFile(folder, "new.parquet", "verdicts").record(
+            open_source(folder / "new.parquet"), None, row, is_outlier
+        )
 
 
 if __name__ == "__main__":

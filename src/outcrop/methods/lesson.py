@@ -27,7 +27,7 @@ LEARNT = "labels"
 _MOST_OUTLIERS, _MOST_NORMAL, _BACKGROUND = 500, 1_000, 100
 _RIDGE = 0.3
 _BACKGROUND_RIDGE = 5.0  # unlabelled rows are only presumed to be normal
-_SAMPLE, _OTHERS = 5_000, 1_000
+_SAMPLE, _OTHERS = 5_000, 600
 
 
 @stored("outlook")
