@@ -52,7 +52,7 @@ def test_a_port_that_is_taken_is_named(client, capsys):
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "fastapi", None)
     assert main(["app"]) == 2
-    assert "pip install fastapi uvicorn" in capsys.readouterr().err
+    assert 'pip install ".[app]"' in capsys.readouterr().err
 
 
 def test_other_commands_do_not_load_the_server():
