@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
-from outcrop.kernels.compiled import helper, kernel
-from outcrop.kernels.rounding import fused, summing
+from outcrop.kernels.compiled import fused, helper, kernel, summing
 
 _TILE = 256  # rows handled together: their columns stay in the first-level cache
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves a whole number in a float's lowest bits

@@ -3,8 +3,7 @@
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.compiled import kernel
-from outcrop.kernels.rounding import summing
+from outcrop.kernels.compiled import kernel, summing
 
 _TILE = 2_048
 

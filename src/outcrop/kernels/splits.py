@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from outcrop.arrays import Floats, Hashes, Ints
-from outcrop.kernels.lean import aligned, lean_kernel, step
+from outcrop.kernels.compiled import aligned, lean_kernel, step
 
 Shorts = NDArray[np.int16]
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.compiled import kernel
-from outcrop.kernels.rounding import fused
+from outcrop.kernels.compiled import fused, kernel
 
 _NEGLIGIBLE = 1e-13
 _TOGETHER = 4  # rows that one step of the recurrence takes in

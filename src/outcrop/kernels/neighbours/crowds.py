@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
-from outcrop.kernels.compiled import helper, kernel
-from outcrop.kernels.lean import step
+from outcrop.kernels.compiled import helper, kernel, step
 from outcrop.kernels.neighbours.graphs import Graph
 
 

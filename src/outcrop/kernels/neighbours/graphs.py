@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.compiled import kernel
-from outcrop.kernels.lean import lean_kernel
+from outcrop.kernels.compiled import kernel, lean_kernel
 from outcrop.kernels.neighbours.measure import Ruler, exactly
 
 

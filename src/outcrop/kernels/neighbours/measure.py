@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats
-from outcrop.kernels.lean import step
+from outcrop.kernels.compiled import step
 
 
 class Ruler(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.lean import aligned, lean_kernel, step
+from outcrop.kernels.compiled import aligned, lean_kernel, step
 from outcrop.kernels.neighbours.lanes import (
     LANES,
     Lanes,

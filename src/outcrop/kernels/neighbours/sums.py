@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.lean import lean_kernel, step
+from outcrop.kernels.compiled import lean_kernel, step
 from outcrop.kernels.neighbours.index import Index
 from outcrop.kernels.neighbours.lanes import (
     LANES,
