@@ -117,7 +117,7 @@ class Encoder:
                     values[:, j] = line
         if (is_huge := np.abs(values) > _LARGEST).any():
             for row, j in np.argwhere(np.isinf(values)):
-                misfits.append(_misfit(row, self.columns[j].name, str(values[row, j]), "a finite number"))
+                misfits.append(Misfit.of(row, self.columns[j].name, str(values[row, j]), "a finite number"))
             values[is_huge] = np.where(np.isinf(values[is_huge]), np.nan, np.sign(values[is_huge]) * _LARGEST)
         return Encoded(values, misfits)
 
@@ -218,10 +218,5 @@ def _parsed(cells: pl.Series, column: Column, spelling: Spelling, misfits: list[
         values = dates.parse(cells, spelling.day_first)
     expected = "a number" if column.role == "number" else "a date or time"
     rows = (values.is_null() & cells.is_not_null()).arg_true()
-    misfits += [_misfit(row, column.name, cells[row], expected) for row in rows]
+    misfits += [Misfit.of(row, column.name, cells[row], expected) for row in rows]
     return values
-
-
-def _misfit(row: int, name: str, text: str, expected: str) -> Misfit:
-    shown = Column(name, "category", levels=(text,)).show(0)
-    return Misfit(int(row), name, text, f"{name} is {shown}, which is not {expected}")
