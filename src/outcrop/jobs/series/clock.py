@@ -45,19 +45,23 @@ class Clock:
     def is_dated(self) -> bool:
         return self.times.dtype.is_temporal()
 
-    def readings(self, rows: Ints) -> list[Floats]:
-        """The times of `rows` by the wall clock and, if that was changed among them, by an unchanged one."""
-        wall = self.wall[rows]
-        if self.wall is self.instants or np.ptp(wall - self.instants[rows]) < 1:
-            return [wall]
-        return [wall, self.instants[rows]]
+    def take(self, rows: Ints) -> "Clock":
+        instants = self.instants[rows]
+        wall = instants if self.wall is self.instants else self.wall[rows]
+        return Clock(self.times.gather(rows), self.column, instants, wall)
+
+    def readings(self) -> list[Floats]:
+        """The times by the wall clock and, if that was changed among them, by an unchanged one."""
+        if self.wall is self.instants or np.ptp(self.wall - self.instants) < 1:
+            return [self.wall]
+        return [self.wall, self.instants]
 
     def weekday(self, row: int) -> str | None:
         return WEEKDAYS[moment.weekday()] if (moment := self._moment(row)) else None
 
-    def span(self, first: int, last: int) -> str:
+    def span(self, first: int, last: int | None = None) -> str:
         """Tue 2024-03-05 03:00 to 05:00"""
-        ends = [self._show(row) for row in (first, last)]
+        ends = [self._show(row) for row in (first, first if last is None else last)]
         (day, _, _), (last_day, _, last_clock) = (end.rpartition(" ") for end in ends)
         if ends[0] == ends[1]:
             return ends[0]
@@ -75,7 +79,7 @@ class Clock:
     def _show(self, row: int) -> str:
         if (moment := self._moment(row)) is None:
             text = self.column.show(self.instants[row])
-            return text if self.is_dated else f"{self.column.name} {text}"
+            return text if self.is_dated else f"{self.column.name} {text.replace(',', '')}"
         if self._is_monthly:
             return moment.date().isoformat()[:-3]
         day = f"{WEEKDAYS[moment.weekday()][:3]} {moment.date()}"

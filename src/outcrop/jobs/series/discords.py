@@ -5,7 +5,7 @@ import numpy as np
 from outcrop.errors import InputError
 from outcrop.findings.cuts import Cut
 from outcrop.jobs.series.line import Account, Line, Verdict
-from outcrop.jobs.series.windows import covering_mean, oddest_window, rows_at_slots, window_for
+from outcrop.jobs.series.windows import covering_mean, oddest_window, points_at_slots, window_for
 from outcrop.kernels.matrix_profile import matrix_profile
 from outcrop.kernels.robust import median, quantile
 
@@ -23,7 +23,7 @@ def judge_discords(line: Line, window: int | None) -> Verdict:
     width = min(window_for(line, window, _LONGEST_CHOSEN), len(timeline.counts))
     distances, matches = matrix_profile(timeline.on_grid(line.values), width)
     distances[matches < 0] = np.nan
-    found, rows = distances[matches >= 0], rows_at_slots(line)
+    found, points = distances[matches >= 0], points_at_slots(line)
     usual = median(found) if len(found) else 0.0
     scores = covering_mean(distances, width)[timeline.slots]
 
@@ -32,13 +32,16 @@ def judge_discords(line: Line, window: int | None) -> Verdict:
         if matches[start] < 0:
             return Account("collective", "discord", f"lies in no window of {width:,} points without a gap")
         words = (
-            f"has an odd shape: the {width:,} points from {span(rows[start], rows[start])} are "
-            f"{distances[start]:.2f} from their best match, at {span(*rows[[matches[start]] * 2])}, "
+            f"has an odd shape: the {width:,} points from {span(points[start])} are "
+            f"{distances[start]:.2f} from their best match, at {span(points[matches[start]])}, "
             f"where {usual:.2f} is usual"
         )
         return Account("collective", "discord", words)
 
-    at_starts = {"distance": distances, "neighbour": np.where(matches < 0, np.nan, rows[matches])}
+    at_starts = {
+        "distance": distances,
+        "neighbour": np.where(matches < 0, np.nan, line.rows[points[matches]]),
+    }
     extras = {
         name: np.append(each, [np.nan] * (width - 1))[timeline.slots] for name, each in at_starts.items()
     }

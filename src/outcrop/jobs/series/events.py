@@ -73,7 +73,7 @@ class Events:
         line, verdict = self.lines[self.blamed[peak]]
         own = rows[self.blamed[rows] == self.blamed[peak]]
         kind, rule, words = verdict.account(slice(self.places[own[0]], self.places[own[-1]] + 1))
-        others, span = self._other_channels(line, rows), line.clock.span
+        others, span = self._other_channels(line, rows), self.series.clock.span
         reason = f"{span(own[0], own[-1])}: {line.column.name} {words}"
         if others:
             shown = others if len(others) <= 4 else [*others[:3], f"{len(others) - 3} other channels"]

@@ -17,12 +17,28 @@ from outcrop.kernels.robust import median, sample
 from outcrop.table.column import Column
 
 
+class Points(NamedTuple):
+    """What a line is made from. It holds nothing of other rows, so it is small to send to another machine."""
+
+    column: Column
+    clock: Clock
+    rows: Ints
+    values: Floats
+
+    def without_blanks(self) -> "Points":
+        filled = np.flatnonzero(~np.isnan(self.values))
+        if len(filled) == len(self.rows):
+            return self
+        return Points(self.column, self.clock.take(filled), self.rows[filled], self.values[filled])
+
+
 @dataclass(frozen=True)
 class Line:
     """The points that have a time and a value, in order of time."""
 
     column: Column
     clock: Clock
+    """Of these points alone."""
     rows: Ints
     values: Floats
     baseline: Baseline
@@ -32,12 +48,12 @@ class Line:
     """1 for whole numbers, and otherwise 0."""
 
     @classmethod
-    def of(cls, column: Column, clock: Clock, rows: Ints, values: Floats) -> "Line":
+    def of(cls, points: Points) -> "Line":
+        column, clock, rows, values = points
         centre = median(values)
         # People keep to the wall clock when it changes, and machines may not.
         fits = [
-            fit_baseline(values - centre, Timeline.of(times, clock.is_dated))
-            for times in clock.readings(rows)
+            fit_baseline(values - centre, Timeline.of(times, clock.is_dated)) for times in clock.readings()
         ]
         baseline = min(fits, key=lambda fit: np.abs(fit.residuals).sum()) if fits[1:] else fits[0]
         some = sample(values)

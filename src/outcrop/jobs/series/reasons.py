@@ -128,7 +128,7 @@ class Narrator:
         between, baseline = self.line.column.between(low, high), self.line.baseline
         step = baseline.timeline.step or 0
         seasons = [season_name(period, step) for period in baseline.periods]
-        if "week" in seasons and (weekday := self.line.clock.weekday(self.line.rows[point])):
+        if "week" in seasons and (weekday := self.line.clock.weekday(point)):
             return f"{weekday}s{' at this hour' * (step < DAY)} are {between}"
         for name, part in (("day", "time of day"), ("year", "time of year"), ("hour", "part of the hour")):
             if name in seasons:

@@ -9,7 +9,7 @@ from outcrop.arrays import Floats
 from outcrop.errors import InputError, unknown
 from outcrop.findings.finding import Kind
 from outcrop.jobs.series.line import Account, Line, Verdict
-from outcrop.jobs.series.windows import covering_mean, oddest_window, rows_at_slots, window_for
+from outcrop.jobs.series.windows import covering_mean, oddest_window, points_at_slots, window_for
 from outcrop.methods.base import Method, Task
 from outcrop.table.column import Column, learn_column
 from outcrop.table.encoded import Table
@@ -53,12 +53,12 @@ def judge_represented(
     else:
         table = study_case(line.column.name, line.values, representation.replace("values", "case1"))
     judgement = method.scan(table, Task(seed=seed))
-    scores, rows = judgement.scores, rows_at_slots(line) if is_windowed else line.rows
+    scores, points = judgement.scores, points_at_slots(line)
 
     def account(stretch: slice) -> Account:
         if is_windowed:
             odd = oddest_window(scores, width, line, stretch)
-            words = f"is odd in the {width} points from {line.clock.span(rows[odd], rows[odd])}: "
+            words = f"is odd in the {width} points from {line.clock.span(points[odd])}: "
         else:
             odd = stretch.start + int(scores[stretch].argmax())
             verb = "is" if stretch.stop - stretch.start == 1 else "reaches"

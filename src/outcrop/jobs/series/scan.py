@@ -20,7 +20,7 @@ from outcrop.jobs.series.columns import SeriesTable
 from outcrop.jobs.series.default import judge_default
 from outcrop.jobs.series.discords import judge_discords
 from outcrop.jobs.series.events import Events, Judged
-from outcrop.jobs.series.line import Band, Line, Verdict
+from outcrop.jobs.series.line import Band, Line, Points, Verdict
 from outcrop.jobs.series.representations import judge_represented, representation_named
 from outcrop.jobs.series.survey import seasons
 from outcrop.jobs.series.windows import FEWEST_POINTS
@@ -28,6 +28,9 @@ from outcrop.kernels.threads import each
 from outcrop.methods import Default, Method
 
 _FEWEST_TO_SCORE = 5
+
+Spread = Callable[[Callable[[Points], Judged], Sequence[Points], str], list[Judged]]
+"""Shares out work as `threads.each` does, on this machine or on others."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,11 @@ class Plan:
         )
 
 
-def scan_lines(series: SeriesTable, plan: Plan, options: CutOptions) -> tuple[Outcome, Events]:
+def scan_lines(
+    series: SeriesTable, plan: Plan, options: CutOptions, spread: Spread = each
+) -> tuple[Outcome, Events]:
     data, count = series.data, len(series.data.table)
-    channels, lines = _judge_lines(series, plan)
+    channels, lines = _judge_lines(series, plan, spread)
     cut, scaled = _on_one_scale([verdict for _, verdict in lines])
     least = min(float(each.min()) for each in scaled)
     channel_scores = np.full((data.table.width, count), -np.inf)
@@ -101,24 +106,27 @@ def scan_lines(series: SeriesTable, plan: Plan, options: CutOptions) -> tuple[Ou
     return Outcome(data, judgement, level, plan.name), events
 
 
-def _judge_lines(series: SeriesTable, plan: Plan) -> tuple[list[int], list[Judged]]:
+def _judge_lines(series: SeriesTable, plan: Plan, spread: Spread) -> tuple[list[int], list[Judged]]:
     """The lines that are long enough to judge, and the channel of each."""
-    table, found = series.data.table, []
+    table, channels, found = series.data.table, [], []
     for rows in series.groups:
-        for channel, values in enumerate(table.values):
-            if len(filled := rows[~np.isnan(values[rows])]) >= _FEWEST_TO_SCORE:
-                found.append((channel, filled))
+        clock = series.clock.take(rows)
+        for channel, column in enumerate(table.columns):
+            values = table.values[channel, rows]
+            points = Points(column, clock, rows, values).without_blanks()
+            if len(points.rows) >= _FEWEST_TO_SCORE:
+                channels.append(channel)
+                found.append(points)
     if not found:
         raise InputError(
             f"No series has the {_FEWEST_TO_SCORE} points with a time and a value that are needed."
         )
+    return channels, spread(partial(_judge, plan), found, "Scanning series")
 
-    def judge(job: tuple[int, Ints]) -> Judged:
-        channel, rows = job
-        line = Line.of(table.columns[channel], series.clock, rows, table.values[channel, rows])
-        return Judged(line, plan.judge(line))
 
-    return [channel for channel, _ in found], each(judge, found, "Scanning series")
+def _judge(plan: Plan, points: Points) -> Judged:
+    line = Line.of(points)
+    return Judged(line, plan.judge(line))
 
 
 def _on_one_scale(verdicts: Sequence[Verdict]) -> tuple[Cut, list[Floats]]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outcrop.arrays import Floats
+from outcrop.arrays import Floats, Ints
 from outcrop.errors import InputError
 from outcrop.jobs.series.line import Line
 
@@ -39,9 +39,9 @@ def oddest_window(scores: Floats, width: int, line: Line, stretch: slice) -> int
     return first + int(np.nan_to_num(scores[first : slots.max() + 1], nan=-np.inf).argmax())
 
 
-def rows_at_slots(line: Line) -> np.ndarray:
-    """The row in each slot of the grid or, in a gap, the row before it."""
+def points_at_slots(line: Line) -> Ints:
+    """The point in each slot of the grid or, in a gap, the point before it."""
     slots = line.baseline.timeline.slots
     points = np.zeros(len(line.baseline.grid), np.int64)
     points[slots] = np.arange(len(slots))
-    return line.rows[np.maximum.accumulate(points)]
+    return np.maximum.accumulate(points)
