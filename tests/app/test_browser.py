@@ -5,7 +5,7 @@ import re
 import polars as pl
 import pytest
 import samples
-from app_client import ENDLESS, labelled, metric, running, sales
+from app_client import ENDLESS, File, labelled, metric, running, sales
 from playwright.sync_api import expect
 
 import outcrop
@@ -13,6 +13,13 @@ import outcrop
 PHONE = {"width": 390, "height": 800}
 
 expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page(page, client):
+    """It leaves its file before that is closed, or a late request would fail."""
+    yield page
+    page.goto(client.url)
 
 
 def settled(page, state="done"):
@@ -25,6 +32,12 @@ def choose(page, client, table, name="data.csv"):
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Choose a file").click()
     chooser.value.set_files({"name": name, "mimeType": "text/csv", "buffer": content})
+
+
+def look_at(page, client, table):
+    """Straight to the page of a file that is already scanned."""
+    page.goto(client.url + File(client, table).page)
+    settled(page)
 
 
 def run(page, state="done"):
@@ -81,8 +94,7 @@ def test_judging_the_example_by_keyboard_survives_a_reload_and_a_restart(page, t
 
 
 def test_the_charts_catch_up_with_a_verdict(page, client):
-    choose(page, client, labelled().drop("bad"))
-    settled(page)
+    look_at(page, client, labelled().drop("bad"))
     before = page.locator('[data-section="scores"] .hint').first.text_content()
     page.locator('tr[aria-current] [data-verdict="false"]').click()
     expect(page.locator('[data-section="scores"] .hint').first).not_to_have_text(before)
@@ -90,8 +102,7 @@ def test_the_charts_catch_up_with_a_verdict(page, client):
 
 
 def test_typing_in_a_field_judges_nothing(page, client):
-    choose(page, client, samples.mixed())
-    settled(page)
+    look_at(page, client, samples.mixed())
     page.get_by_role("searchbox").press_sequentially("yn")
     settled(page)
     expect(page.locator("#list-judged")).to_have_text("Judged 0")
@@ -130,8 +141,7 @@ def test_dropping_a_file_correcting_a_role_and_setting_a_method(page, client):
 
 
 def test_moving_the_cut(page, client):
-    choose(page, client, samples.mixed())
-    settled(page)
+    look_at(page, client, samples.mixed())
     automatic = page.locator("#list-flagged").text_content()
     page.get_by_label("or the top").fill("17")
     page.keyboard.press("Enter")
@@ -144,8 +154,7 @@ def test_moving_the_cut(page, client):
 
 
 def test_watching_progress_and_cancelling(page, client):
-    choose(page, client, samples.mixed())
-    settled(page)
+    look_at(page, client, samples.mixed())
     page.get_by_label("Method", exact=True).select_option(ENDLESS["method"])
     for name, text in list(ENDLESS.items())[1:]:
         page.locator(f'[name="{name}"]').fill(text)
@@ -180,8 +189,7 @@ def test_every_download(page, client, tmp_path):
     ids=["series", "cube", "comparison"],
 )
 def test_the_other_jobs(page, client, table, job, words):
-    choose(page, client, table)
-    settled(page)
+    look_at(page, client, table)
     page.get_by_text(job, exact=True).click()
     if job == "Comparison":
         page.get_by_label("Labels", exact=True).select_option("bad")

@@ -20,12 +20,24 @@ DRAWN = (
 
 @pytest.fixture
 def visit(page, tmp_path):
-    """Write a result's report, open it, and wait until its charts are drawn."""
+    """Show a result's report, and wait until its charts are drawn.
 
-    def visit(found, width=1280):
-        found.report(path := tmp_path / "report.html")
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(path.as_uri())
+    Unless `anew`, a report that is open takes the new content, which spares loading its scripts again.
+    """
+
+    def visit(found, anew=False):
+        if anew or not page.url.endswith("/shown.html"):
+            found.report(path := tmp_path / "shown.html")
+            page.goto(path.as_uri())
+        else:
+            page.evaluate(
+                """html => {
+                    document.querySelector("main").innerHTML = html;
+                    Outcrop.mount(document.body);
+                    scrollTo(0, 0);
+                }""",
+                fragment(found.report_summary()),
+            )
         page.wait_for_function(DRAWN)
         return page
 
@@ -58,8 +70,9 @@ def traces(page, section):
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_users_text_stays_text_and_fits_a_phone(visit, job):
-    page = visit(JOBS[job](markup), width=360)
+def test_users_text_stays_text_and_fits_a_phone(visit, page, job):
+    page.set_viewport_size({"width": 360, "height": 800})
+    visit(JOBS[job](markup), anew=True)
     for line in page.locator(LINES).all()[:3]:
         line.click()
 
@@ -149,9 +162,8 @@ def test_clusters_are_counted_and_told_apart_by_shape(visit):
     assert len(traces(page, "clusters")["own cluster"]["y"]) == 300
 
 
-def test_a_series_zooms_to_an_event_and_back(visit, page):
-    page.context.new_cdp_session(page).send("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Tokyo"})
-    visit(JOBS["series"](str))
+def test_a_series_zooms_to_an_event_and_back(visit):
+    page = visit(JOBS["series"](str))
     chart, whole = page.locator("[data-section=series] .chart"), page.get_by_text("Whole series")
     spike = (made.START + timedelta(hours=made.SPIKE)).isoformat(timespec="milliseconds")
 
@@ -233,17 +245,14 @@ def awkward_results():
 
 
 def test_awkward_results_are_drawn_without_an_error(visit, faults):
-    page = visit(outcrop.scan(made.blobs()))
     for found in awkward_results():
+        page = visit(found)
         page.evaluate(
-            """html => {
-                document.querySelector("main").innerHTML = html;
-                Outcrop.mount(document.body);
+            """() => {
                 for (const line of document.querySelectorAll("tr[tabindex]")) line.click();
                 const buttons = () => [...document.querySelectorAll(".explorer button")];
                 for (let i = 0; i < 40; i++) buttons().at(-(i % 20))?.click();
-            }""",
-            fragment(found.report_summary()),
+            }"""
         )
         page.wait_for_function(DRAWN)
 

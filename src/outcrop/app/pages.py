@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from outcrop.app import downloads, form
 from outcrop.app.run import Run
@@ -13,20 +13,14 @@ from outcrop.app.session import Opened, Session
 from outcrop.files.writer import FORMATS
 from outcrop.report.findings import findings_section
 from outcrop.report.page import fragment, section_fragment
+from outcrop.report.rendering import render
 from outcrop.report.summary import Section, texts
 
 ListName = Literal["queue", "flagged", "judged"]
 
 _QUEUE = 30
 
-_templates = Environment(
-    loader=PackageLoader("outcrop.app"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters["grouped"] = "{:,}".format
+_render = partial(render, "outcrop.app")
 
 
 class _Column(NamedTuple):
@@ -110,7 +104,3 @@ def _columns(opened: Opened) -> list[_Column]:
         )
         for each in cells
     ]
-
-
-def _render(name: str, /, **values: Any) -> str:
-    return _templates.get_template(f"{name}.html").render(values)

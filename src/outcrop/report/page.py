@@ -3,30 +3,27 @@
 import base64
 import hashlib
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 from outcrop.errors import InputError
 from outcrop.files.writer import PathLike, atomically, check_target
-from outcrop.findings.wording import counted, percent
+from outcrop.report.rendering import render
 from outcrop.report.summary import Section, Summary
-from outcrop.table.column import number
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
+_render = partial(render, "outcrop.report")
 
 _SCRIPTS = ("charts", "listing", "findings", "table", "series", "cube", "comparison", "mount")
 
 
 def fragment(summary: Summary) -> str:
     """HTML for a page that has loaded `assets`. `Outcrop.mount(element)` brings it to life."""
-    return _templates().get_template("summary.html").render(summary=summary)
+    return _render("summary", summary=summary)
 
 
 def section_fragment(section: Section) -> str:
     """One section of `fragment`, to replace an earlier one with."""
-    return _templates().get_template("section.html").render(section=section)
+    return _render("section", section=section)
 
 
 @cache
@@ -45,8 +42,9 @@ def document(summary: Summary) -> str:
     """A whole page. Its policy lets only these scripts run, and lets nothing be fetched."""
     scripts = [assets()["plotly.js"], assets()["report.js"], "Outcrop.mount(document.body);"]
     digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
-    page = _templates().get_template("document.html")
-    return page.render(summary=summary, style=assets()["report.css"], scripts=scripts, digests=digests)
+    return _render(
+        "document", summary=summary, style=assets()["report.css"], scripts=scripts, digests=digests
+    )
 
 
 def check_report(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
@@ -59,23 +57,3 @@ def write_report(summary: Summary, path: PathLike, *inputs: PathLike | None) -> 
     check_report(path, inputs)
     with atomically(path) as draft:
         draft.write_bytes(document(summary).encode(errors="replace"))
-
-
-@cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    templates = Environment(
-        loader=PackageLoader("outcrop.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.policies["json.dumps_kwargs"] = {
-        "separators": (",", ":"),
-        "ensure_ascii": False,
-        "allow_nan": False,
-    }
-    templates.filters.update(counted=counted, percent=percent, number=number, zip=zip)
-    return templates
