@@ -43,6 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, CycloptsError) as error:
         tell(f"outcrop: {' '.join(str(error).split())}")
         return 2
+    except MemoryError:
+        tell("outcrop: There is not enough memory for this.")
+        return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

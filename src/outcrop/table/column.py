@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,6 +18,10 @@ Style = Literal["plain", "year", "date", "moment", "clock", "duration"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = 86_400
 _MOST_DECIMALS = 6
+_FOLDED = (
+    pl.first().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".")
+)
+_BLOCK = 32_768
 _LARGEST = 1e100  # squares and sums of anything smaller stay finite
 
 
@@ -118,13 +122,10 @@ def _short(text: str) -> str:
 def learn_column(cells: pl.Series, role: Role, out: Floats) -> Column:
     """Describe a column from its cells, and encode them into `out`."""
     if role in ("category", "boolean"):
-        spellings = _spellings(cells)
-        levels = spellings.group_by("folded", maintain_order=True).agg(pl.first("text"), pl.sum("count"))
-        levels = levels.sort("count", descending=True, maintain_order=True)
-        column = Column(
-            cells.name, role, levels=tuple(levels["text"]), counts=levels["count"].to_numpy().astype(np.int64)
-        )
-        return _encode_levels(column, cells, spellings, out)
+        spellings = _Spellings.of(cells)
+        column, codes = _levels(cells.name, role, spellings.texts, spellings.counts)
+        spellings.encode(codes, out)
+        return column
     _encode_numbers(cells, out)
     sample = out[:: len(out) // 5_000 + 1]
     sample = sample[~np.isnan(sample)]
@@ -140,12 +141,20 @@ def learn_column(cells: pl.Series, role: Role, out: Floats) -> Column:
     return Column(cells.name, role, style, decimals, getattr(cells.dtype, "time_zone", None))
 
 
+def levels_column(name: str, role: Role, counted: pl.DataFrame) -> Column:
+    """A category from the "count" of each "text", in order of first appearance."""
+    return _levels(name, role, counted["text"], counted["count"].to_numpy())[0]
+
+
 def encode_column(column: Column, cells: pl.Series, out: Floats) -> Column:
     """Encode new cells into `out`. The column that is returned also names their unseen levels."""
-    if column.is_category:
-        return _encode_levels(column, cells, _spellings(cells), out)
-    _encode_numbers(cells, out)
-    return column
+    if not column.is_category:
+        _encode_numbers(cells, out)
+        return column
+    spellings = _Spellings.of(cells)
+    levels, codes = _merged(pl.Series(column.levels, dtype=pl.String), spellings.texts, spellings.counts)
+    spellings.encode(codes, out)
+    return replace(column, levels=tuple(levels.to_list()))
 
 
 def off_grid(values: Floats, decimals: int) -> np.ndarray:
@@ -169,29 +178,52 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def folded(texts: pl.Series) -> pl.Series:
     """The form in which two spellings of one level are equal."""
-    return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_suffix(".")
+    return texts.to_frame("").select(_FOLDED).to_series().alias(texts.name)
 
 
-def _spellings(cells: pl.Series) -> pl.DataFrame:
-    """Each distinct text with its count, commonest first. Ties keep their order, so names do not matter."""
-    counted = as_text(cells).drop_nulls().to_frame("text").group_by("text", maintain_order=True).len("count")
-    counted = counted.sort("count", descending=True, maintain_order=True)
-    return counted.with_columns(folded=folded(counted["text"]))
+class _Spellings(NamedTuple):
+    """A column's distinct texts. They keep their order, so that names do not settle ties."""
+
+    texts: pl.Series
+    counts: Ints
+    places: np.ndarray
+    """Of each cell among the texts. A blank comes after them all."""
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        cells = as_text(cells)
+        texts = (cells.drop_nulls() if cells.has_nulls() else cells).unique(maintain_order=True)
+        places = _places(cells, texts)
+        return cls(texts, np.bincount(places, minlength=len(texts))[: len(texts)], places)
+
+    def encode(self, codes: Ints, out: Floats) -> None:
+        np.take(np.append(codes, np.nan), self.places, out=out, mode="clip")
 
 
-def _encode_levels(column: Column, cells: pl.Series, spellings: pl.DataFrame, out: Floats) -> Column:
-    known = folded(pl.Series(column.levels, dtype=pl.String))
-    unseen = spellings.filter(~pl.col("folded").is_in(known.implode())).unique(
-        "folded", keep="first", maintain_order=True
-    )
-    codes = _positions(spellings["folded"], pl.concat([known, unseen["folded"]]))
-    out[:] = codes.cast(pl.Float64).gather(_positions(as_text(cells), spellings["text"])).to_numpy()
-    np.copyto(out, np.nan, where=np.isnan(out))
-    return replace(column, levels=(*column.levels, *unseen["text"]))
+def _levels(name: str, role: Role, texts: pl.Series, counts: np.ndarray) -> tuple[Column, Ints]:
+    """The column, and each text's level in it."""
+    levels, codes = _merged(texts.clear(), texts, counts)
+    totals = np.bincount(codes, counts, len(levels)).astype(np.int64)
+    order = np.argsort(-totals, kind="stable")
+    column = Column(name, role, levels=tuple(levels.gather(order).to_list()), counts=totals[order])
+    return column, np.argsort(order)[codes]
 
 
-def _positions(texts: pl.Series, among: pl.Series) -> pl.Series:
-    return texts.cast(pl.Enum(among)).to_physical().cast(pl.UInt32)
+def _merged(known: pl.Series, texts: pl.Series, counts: np.ndarray) -> tuple[pl.Series, Ints]:
+    """The known levels and then the new ones, each in its commonest spelling; and each text's level."""
+    order = np.argsort(-counts.astype(np.int64), kind="stable")
+    spellings = pl.concat([known, texts.gather(order)])
+    forms = folded(spellings)
+    if forms.n_unique() == len(forms):
+        return spellings, len(known) + np.argsort(order)
+    is_first = forms.is_first_distinct()
+    codes = _places(forms.slice(len(known)), forms.filter(is_first)).astype(np.int64)
+    return spellings.filter(is_first), codes[np.argsort(order)]
+
+
+def _places(texts: pl.Series, among: pl.Series) -> np.ndarray:
+    places = texts.cast(pl.Enum(among)).to_physical().cast(pl.Int64)
+    return (places.fill_null(len(among)) if places.has_nulls() else places).to_numpy()
 
 
 def _encode_numbers(cells: pl.Series, out: Floats) -> None:
@@ -201,5 +233,6 @@ def _encode_numbers(cells: pl.Series, out: Floats) -> None:
         values = physical * _DAY if cells.dtype == pl.Date else physical / ticks
     else:
         values = cells.cast(pl.Float64).to_numpy()
-    np.clip(values, -_LARGEST, _LARGEST, out=out)
-    out += 0.0  # rows are compared by their bits, so there must be one zero
+    for start in range(0, len(out), _BLOCK):  # so that the second pass finds the cache warm
+        block = np.clip(values[start : start + _BLOCK], -_LARGEST, _LARGEST, out=out[start : start + _BLOCK])
+        block += 0.0  # rows are compared by their bits, so there must be one zero
