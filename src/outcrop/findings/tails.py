@@ -35,13 +35,14 @@ class Tail(NamedTuple):
             return cls(anchor, 0.0, anchor, 1.0)
         far = min(max(share * len(sizes), 3.0), len(positive) / 4)
         near = min(5 * far, len(positive) * 0.75)
-        low, high = np.quantile(positive, [1 - near / len(positive), 1 - far / len(positive)], method="lower")
-        anchor = max(float(high), floor)
+        ranks = [int((len(positive) - 1) * (1 - count / len(positive))) for count in (near, far)]
+        low, high = np.partition(positive, ranks)[ranks].tolist()
+        anchor = max(high, floor)
         shift = lightness * anchor
         # Few values, or ties, can make a tail look shorter than a normal one. That is not believed.
         width = math.log((shift + high) / (shift + low)) * far + 4 * 0.4 / (1 + lightness)
         width = max(width / (far + 4), 0.2 / (1 + lightness))
-        ties = max(float(np.sum(positive >= anchor)) - 2, far)
+        ties = max(float(np.count_nonzero(positive >= anchor)) - 2, far)
         return cls(anchor, math.log(len(sizes) / ties), shift, math.log(near / far) / width)
 
     def surprise(self, sizes: Floats) -> Floats:
@@ -82,7 +83,8 @@ def chance_level(count: int) -> float:
 
 def tail_cut(scores: Floats) -> Cut:
     """A cut for any scores: beyond what their own tail would give in a table of this size."""
-    centre = float(np.median(scores))
+    middle = [(len(scores) - 1) // 2, len(scores) // 2]
+    centre = sum(np.partition(scores, middle)[middle].tolist()) / 2  # np.median is slow on a small group
     tail = Tail.fit(scores - centre, floor=1e-9 * abs(centre))
     surprise = chance_level(len(scores))
     level = tail.size_at(surprise)

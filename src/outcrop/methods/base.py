@@ -30,6 +30,12 @@ class Task:
     """The fitted rows are known to be normal."""
     top: int | None = None
     """Only this many of the highest scores need be exact."""
+    share: float = 1.0
+    """The fitted rows are a fair sample of this share of the rows to be judged."""
+
+    def population(self, sampled: int) -> int:
+        """How many rows the cut must allow for, given how many were fitted on."""
+        return round(sampled / self.share)
 
 
 class Detector(ABC):

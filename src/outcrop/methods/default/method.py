@@ -40,7 +40,8 @@ class Default(Method):
         sample = lens.view(sampled, np.ones(len(sampled), bool))
         remoteness = None if self.look_for == "cells" else Remoteness.fit(sample, task.trusted, rng)
         checks = () if self.look_for == "rows" else fit_checks(sample, task.seed)
-        blend = Blend.of(len(table), table.width, column_surprises(checks, sample) if task.trusted else None)
+        trusted_cells = column_surprises(checks, sample) if task.trusted else None
+        blend = Blend.of(task.population(len(table)), table.width, trusted_cells)
         keys = np.zeros(0, np.uint64) if sampled is table else keys_of(sampled.values)
         return Inspector(lens, remoteness, checks, blend, keys)
 
