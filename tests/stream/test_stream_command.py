@@ -113,11 +113,37 @@ def test_a_quoted_cell_may_hold_lines(run, monkeypatch, chunk):
     assert "skipped" not in notes
 
 
+@pytest.mark.parametrize("content", [CSV, JSON_LINES], ids=["csv", "json"])
+def test_accents_may_first_come_late(run, monkeypatch, content):
+    monkeypatch.setattr(feed, "_CHUNK", 30_000)
+    assert run(content.replace("R-1499", "Né 東"))[0][-1]["id"] == "Né 東"
+
+
+def test_json_numbers_may_turn_into_text(run, monkeypatch):
+    lines = JSON_LINES.splitlines()
+    for row, cell in ((999, '"85.0"'), (1_499, "true")):
+        lines[row] = lines[row].replace("85.0", cell)
+    whole = run("\n".join(lines))[0]
+    monkeypatch.setattr(feed, "_CHUNK", 20_000)
+    assert run("\n".join(lines))[0] == whole
+    assert [each["rule"] for each in whole] == ["extreme", "extreme", "misfit"]
+
+
 def test_nested_fields_and_clashing_names(run):
     table = TABLE.select(score="humidity", sensor=pl.struct("temperature"), line=pl.lit("\x1b[31m"))
     first = run(table.write_ndjson())[0][0]
     assert (first["column"], first["sensor"]) == ("sensor.temperature", {"temperature": 85})
     assert (first["score"], first["line"], first["outcrop_line"]) == (TABLE["humidity"][499], "\x1b[31m", 500)
+
+
+def test_a_nested_object_may_be_missing(run, monkeypatch):
+    table = TABLE.select("id", sensor=pl.struct("temperature", air=pl.struct("humidity")))
+    content = inserted(table.write_ndjson(), {1: '{"sensor": null}', 700: '{"id": "X", "sensor": "off"}'})
+    findings, notes = run(content)
+    monkeypatch.setattr(feed, "_CHUNK", 20_000)
+    assert run(content)[0] == findings
+    assert [each["id"] for each in findings] == WRONG
+    assert "skipped" not in notes
 
 
 def test_a_cell_that_is_no_number_is_a_finding(run):

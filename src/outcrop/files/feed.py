@@ -34,6 +34,8 @@ class Feed:
         self.name, self.lines, self.has_ended = name, list[str](), False
         self.is_file = stat.S_ISREG(os.fstat(raw.fileno()).st_mode)
         self._raw, self._partial = raw, ""
+        # Once a block this large is freed, glibc reuses each chunk's memory, and does not fault it in anew.
+        bytes(8 * _CHUNK)
 
     def start(self, encoding: str | None, lines: int) -> str:
         """Give the encoding. Unless it is known, that means waiting for so many lines."""
@@ -45,9 +47,11 @@ class Feed:
         if head.startswith(_TABLES):
             raise InputError(f"A stream is CSV or JSON Lines, and {self.name} is not. Try outcrop scan.")
         whole = head[: head.rfind(b"\n")] if b"\n" in head else head
-        encoding = (
-            encoding or chardet.detect(whole, max_bytes=_CHUNK, include_encodings=ENCODINGS)["encoding"]
-        )
+        if encoding is None:
+            found = chardet.detect(whole, max_bytes=_CHUNK, include_encodings=("ascii", *ENCODINGS))
+            encoding = (
+                "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+            )  # accents may come later
         if encoding is None:
             raise InputError(f"A stream is CSV or JSON Lines, and {self.name} is not text.")
         try:
@@ -84,7 +88,9 @@ class Feed:
             text = self._decoder.decode(content, self.has_ended).replace("\ufeff", "")
         except UnicodeError as error:
             raise InputError(f"Cannot read {self.name}: {error}. Set --encoding.") from error
-        *complete, self._partial = (self._partial + text).split("\n")
+        complete = text.split("\n")
+        complete[0] = self._partial + complete[0]
+        self._partial = complete.pop()
         if len(self._partial) > LONGEST_LINE:
             self._partial = UNREADABLE
         self.lines += [*complete, self._partial] if self.has_ended and self._partial else complete

@@ -1,22 +1,19 @@
 """A stream's lines as rows of text. The first fix the layout; a later one that breaks it is left out."""
 
-import json
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from outcrop.arrays import Ints
 from outcrop.errors import InputError
-from outcrop.files import delimited, limits
+from outcrop.files import delimited
 from outcrop.files.feed import UNREADABLE
 from outcrop.files.layout import Grid, find_table
 from outcrop.files.options import Reading
-from outcrop.files.reader import flat_record
 from outcrop.files.store import stored
 
 _MOST_LINES = 100  # of one quoted cell
@@ -30,63 +27,6 @@ class Records(NamedTuple):
     """By position, why a line was left out."""
     used: int
     """The lines after so many open a quote that has yet to close."""
-
-
-@stored("stream.json_lines")
-@dataclass(frozen=True)
-class JsonLines:
-    names: tuple[str, ...]
-    is_flat: bool
-
-    @classmethod
-    def find(cls, head: list[str]) -> Self:
-        records = []
-        for line in head:
-            with suppress(InputError):
-                records.append(json_object(line))
-        names = tuple(dict.fromkeys(name for record in records for name in flat_record(record)))
-        if not names:
-            raise InputError("None of the first lines is a JSON object. A stream needs one object a line.")
-        limits.check_width(len(names))
-        return cls(names, not any(isinstance(cell, dict) for record in records for cell in record.values()))
-
-    def parse(self, lines: list[str], has_ended: bool) -> Records:
-        texts, problems = _readable(lines)
-        if self.is_flat:
-            with suppress(InputError):
-                return Records(self._frame(list(texts.values())), _starts(texts), problems, len(lines))
-        for position, text in list(texts.items()):
-            try:
-                record = json_object(text)
-                cells = flat_record(record) | record
-                texts[position] = json.dumps({name: cells.get(name) for name in self.names})
-            except (InputError, RecursionError) as error:
-                problems[position] = str(error)
-                del texts[position]
-        return Records(_together(self._frame, texts, problems), _starts(texts), problems, len(lines))
-
-    def _frame(self, texts: list[str]) -> pl.DataFrame:
-        schema = pl.Schema(dict.fromkeys(self.names, pl.String))
-        try:
-            return pl.read_ndjson("\n".join(texts).encode(), schema=schema) if texts else schema.to_frame()
-        except pl.exceptions.PolarsError as error:
-            raise InputError("it is not valid JSON") from error
-
-
-def json_object(line: str) -> dict[str, Any]:
-    """Numbers that JSON cannot write back, such as NaN, are kept as text."""
-    try:
-        record = _DECODER.decode(line)
-    except (ValueError, RecursionError) as error:
-        raise InputError("it is not valid JSON") from error
-    if not isinstance(record, dict):
-        raise InputError("it is not a JSON object")
-    return record
-
-
-_DECODER = json.JSONDecoder(
-    parse_constant=str, parse_float=lambda text: value if math.isfinite(value := float(text)) else text
-)
 
 
 @stored("stream.delimited")
@@ -139,7 +79,7 @@ class Delimited:
         return self
 
     def parse(self, lines: list[str], has_ended: bool) -> Records:
-        texts, problems = _readable(lines)
+        texts, problems = readable(lines)
         used = self._join_quoted(lines, texts, problems, has_ended)
         texts = {
             i: text
@@ -147,7 +87,7 @@ class Delimited:
             if i < used and text != self.header and text.strip(self._gaps)
         }
         problems = {i: problem for i, problem in problems.items() if i < used}
-        cells, starts = _together(self._cells, texts, problems), _starts(texts)
+        cells, starts = together(self._cells, texts, problems), np.array(sorted(texts), np.int64)
         counts, (_, *columns) = cells.to_series(0).to_numpy(), cells.get_columns()
         is_ragged = counts < self.fewest
         for extra in columns[self.width :]:
@@ -218,22 +158,6 @@ class Delimited:
         return pl.Series(texts, dtype=pl.String).str.contains(f"^{cell}(?:{mark}{cell})*$").to_numpy()
 
 
-Layout = JsonLines | Delimited
-
-
-def find_layout(head: list[str], reading: Reading) -> tuple[Layout, int, list[str]]:
-    """The layout of a stream's first lines, the count of lines above the data, and notes."""
-    filled = [line for line in head if line.strip()]
-    if not filled:
-        raise InputError("The stream is empty.")
-    if (
-        sum(line.lstrip("[ \t").startswith("{") for line in filled) > len(filled) / 2
-        or filled[0].strip() == "["
-    ):
-        return JsonLines.find(filled), 0, []
-    return Delimited.find(head, reading)
-
-
 def _split_head(head: list[str], separator: str | None) -> tuple[Grid, str]:
     """The first lines may end inside a quoted cell, or hold a stray quote."""
     is_odd = np.array([line.count('"') % 2 for line in head])
@@ -246,7 +170,7 @@ def _split_head(head: list[str], separator: str | None) -> tuple[Grid, str]:
     )
 
 
-def _readable(lines: list[str]) -> tuple[dict[int, str], dict[int, str]]:
+def readable(lines: list[str]) -> tuple[dict[int, str], dict[int, str]]:
     """By position, the lines that hold something, and the problem with each that is not text."""
     texts = {i: line for i, line in enumerate(lines) if line and not line.isspace()}
     problem = "it is too long, or is not text in the encoding of the first lines (see --encoding)"
@@ -256,7 +180,7 @@ def _readable(lines: list[str]) -> tuple[dict[int, str], dict[int, str]]:
     return texts, problems
 
 
-def _together(
+def together(
     parse: Callable[[list[str]], pl.DataFrame], texts: dict[int, str], problems: dict[int, str]
 ) -> pl.DataFrame:
     """Parse all the texts, less those that fail alone, which move to `problems`."""
@@ -269,7 +193,3 @@ def _together(
             problems[position] = "it cannot be read"
             del texts[position]
     return parse([texts[i] for i in sorted(texts)])
-
-
-def _starts(texts: dict[int, str]) -> Ints:
-    return np.array(sorted(texts), np.int64)

@@ -12,7 +12,7 @@ import numpy as np
 from outcrop.arrays import Floats, Ints
 from outcrop.kernels.compiled import helper, kernel
 
-FEWEST_MEMBERS = 6
+FEWEST_MEMBERS, MOST_TOGETHER = 6, 5
 _CELLS = 8
 
 
@@ -33,7 +33,7 @@ def screen(
     weights: Floats,
     groups: Ints,
     *,
-    most: int = 5,
+    most: int = MOST_TOGETHER,
     narrowest: float = 0.0,
     strictness: float = 1.0,
 ) -> Screening:
@@ -73,22 +73,36 @@ def _screen_groups(
         start, group = stop, groups[members[stop]]
         while stop < len(members) and groups[members[stop]] == group:
             stop += 1
-        if group < 0:
-            continue
-        rows = members[start:stop]
-        _measure_deviations(lines, caps, weights, start, rows, deviations)
-        # The entropy of few rows is noisy, so they must show a larger rise.
-        needed = strictness * (0.3 + 4 / len(rows))
-        cleared = 0
-        while len(rows) - cleared >= FEWEST_MEMBERS:
-            tried = min(most, (len(rows) - cleared) // 3)
-            _bring_forward(lines, weights, start, rows, deviations, cleared, tried)
-            count, rise, column = _test(lines, caps, weights, start + cleared, stop, tried, narrowest, needed)
-            if count == 0 or 2 * (cleared + count) >= len(rows):
-                break
-            for row in rows[cleared : cleared + count]:
-                rises[row], columns[row] = rise, column
-            cleared += count
+        if group >= 0:
+            limits, found = (most, narrowest, strictness), Screening(deviations, rises, columns)
+            screen_group(lines, caps, weights, start, members[start:stop], limits, found)
+
+
+@helper
+def screen_group(
+    lines: Floats,
+    caps: Floats,
+    weights: Floats,
+    start: int,
+    rows: Ints,
+    limits: tuple[int, float, float],
+    found: Screening,
+) -> None:
+    """Test `rows`, whose cells and weights stand from `start` on, and put the global outliers in front."""
+    (most, narrowest, strictness), (deviations, rises, columns) = limits, found
+    _measure_deviations(lines, caps, weights, start, rows, deviations)
+    # The entropy of few rows is noisy, so they must show a larger rise.
+    needed = strictness * (0.3 + 4 / len(rows))
+    cleared, stop = 0, start + len(rows)
+    while len(rows) - cleared >= FEWEST_MEMBERS:
+        tried = min(most, (len(rows) - cleared) // 3)
+        _bring_forward(lines, weights, start, rows, deviations, cleared, tried)
+        count, rise, column = _test(lines, caps, weights, start + cleared, stop, tried, narrowest, needed)
+        if count == 0 or 2 * (cleared + count) >= len(rows):
+            break
+        for row in rows[cleared : cleared + count]:
+            rises[row], columns[row] = rise, column
+        cleared += count
 
 
 @helper

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints, Singles
-from outcrop.kernels.compiled import helper, kernel
+from outcrop.kernels.compiled import helper, kernel, lean_kernel, step
+from outcrop.kernels.entropy import FEWEST_MEMBERS, MOST_TOGETHER, Screening, screen_group
+from outcrop.kernels.neighbours.lanes import LANES, full_like, greatest, least, load, spread, store
 
 JOINED, FOUNDED, CONFIRMED = 0, 1, 2
 COUNT, FILLED, SETTLED = 0, 1, 2  # what `tallies` counts: micro-clusters, the window's rows, verdicts
@@ -14,6 +16,8 @@ VERDICT_FIELDS = 6
 SECOND_TRY = 1.5  # how much farther a suspect may lie at its second try
 FOUNDERS = 4
 _TOUCHING, _OVERLAPPING = 2.5, 0.5  # distances between centres, in reaches
+BLOCK = 2 * LANES  # the fewest places that rows are measured against
+_FAR = np.float32(np.inf).view(np.int32)
 _THIN = 0.06  # a border that holds less than this share of a micro-cluster's weight is a gap
 
 
@@ -44,7 +48,7 @@ class Held(NamedTuple):
     """In the window, the micro-cluster. In the buffer, the row's number, or -1 for a free seat."""
 
 
-@kernel
+@lean_kernel
 def absorb(
     micro: Micro,
     window: Held,
@@ -57,27 +61,26 @@ def absorb(
     numbers: Ints,
     end: int,
     labels: Ints,
+    squares: Singles,
     verdicts: Floats,
 ) -> None:
     """Take rows in order, and give the label of each. An `end` from 0 settles every suspect at that row.
 
     A line of `verdicts` is the suspect's number, the number of the row that settled it, the outcome and,
-    once confirmed, its oddest column, its value there and the nearest centre's.
+    once confirmed, its oddest column, its value there and the nearest centre's. `squares` is
+    working memory, as long as there are seats for micro-clusters.
     """
-    squares = np.empty(max(len(micro.weights), len(suspects.tags)), np.float32)
-    point = np.empty(len(caps), np.float32)
     centres, tallies = micro.places, micro.tallies
     tallies[SETTLED] = 0
     for i in range(len(values)):
-        place = places[i]
-        _measure(place, centres, tallies[COUNT], caps, squares)
+        _measure(places, i, centres, tallies[COUNT], caps, squares)
         nearest, second = _two_nearest(squares, tallies[COUNT])
         # A doubtful row must lie nearer.
         allowed = reach * (0.8 + 0.2 * weights[i])
         if nearest >= 0 and (
-            squares[nearest] <= allowed**2 or _is_within(micro, nearest, place, caps, allowed)
+            squares[nearest] <= allowed**2 or _is_within(micro, nearest, places, i, caps, allowed)
         ):
-            _hold(window, tallies[FILLED], values[i], place, weights[i], nearest)
+            _hold(window, tallies[FILLED], values, places, i, weights[i], nearest)
             tallies[FILLED] += 1
             labels[i] = micro.labels[nearest]
             if second >= 0 and 3 * (squares[second] - squares[nearest]) <= _gap(
@@ -89,84 +92,96 @@ def absorb(
         labels[i] = -1
         seat = _oldest(suspects.tags, np.int64(-2))
         if suspects.tags[seat] >= 0:
-            _settle(micro, window, suspects, seat, caps, reach, numbers[i], point, squares, verdicts)
-        _hold(suspects, seat, values[i], place, weights[i], numbers[i])
-        _found(micro, window, suspects, seat, caps, reach, numbers[i], point, squares, verdicts)
+            _settle(micro, window, suspects, seat, caps, reach, numbers[i], squares, verdicts)
+        _hold(suspects, seat, values, places, i, weights[i], numbers[i])
+        _found(micro, window, suspects, seat, caps, reach, numbers[i], squares, verdicts)
     while end >= 0:
         seat = _oldest(suspects.tags, np.int64(-1))
         if seat < 0:
             break
-        _settle(micro, window, suspects, seat, caps, reach, end, point, squares, verdicts)
+        _settle(micro, window, suspects, seat, caps, reach, end, squares, verdicts)
 
 
 @kernel
 def nearest_within(micro: Micro, caps: Singles, reach: float, places: Singles) -> Ints:
     """For each row, the label of the nearest micro-cluster that has one, if that is within reach; else -1."""
-    labels, squares = np.empty(len(places), np.int64), np.empty(len(micro.weights), np.float32)
+    labels, squares = np.empty(places.shape[1], np.int64), np.empty(len(micro.weights), np.float32)
     count = micro.tallies[COUNT]
-    for i in range(len(places)):
-        _measure(places[i], micro.places, count, caps, squares)
+    for i in range(len(labels)):
+        _measure(places, i, micro.places, count, caps, squares)
         for m in range(count):
             squares[m] = squares[m] if micro.labels[m] >= 0 else np.inf
         nearest, _ = _two_nearest(squares, count)
-        is_near = nearest >= 0 and _is_within(micro, nearest, places[i], caps, reach)
+        is_near = nearest >= 0 and _is_within(micro, nearest, places, i, caps, reach)
         labels[i] = micro.labels[nearest] if is_near else -1
     return labels
 
 
-@helper
-def _measure(place: Singles, others: Singles, count: int, caps: Singles, squares: Singles) -> None:
-    """Squared distances to the first `count` others. A blank on either side adds nothing."""
-    for m in range(count):
-        squares[m] = 0
-    for j in range(len(caps)):
-        value, cap = place[j], caps[j]
-        for m in range(count):
-            squares[m] += _part(others[j, m], value, cap)
+@step
+def _measure(places: Singles, row: int, others: Singles, count: int, caps: Singles, squares: Singles) -> None:
+    """A row's squared distances to the first `count` others. A blank on either side adds nothing."""
+    zero = full_like(spread(caps, 0), 0.0)
+    for block in range(0, count, BLOCK):
+        start, first, second = min(block, others.shape[1] - BLOCK), zero, zero
+        for j in range(len(caps)):
+            value, cap, line = spread(places, j * places.shape[1] + row), spread(caps, j), others[j, start:]
+            one, other = load(line, 0) - value, load(line, 1) - value
+            first = first + least(greatest(one * one, zero), cap)
+            second = second + least(greatest(other * other, zero), cap)
+        store(squares[start:], 0, first)
+        store(squares[start:], 1, second)
 
 
-@helper
+@step
 def _part(one: np.float32, other: np.float32, cap: np.float32) -> np.float32:
     square = (one - other) * (one - other)
     square = square if square > 0 else np.float32(0)
     return square if square < cap else cap
 
 
-@helper
-def _gap(places: Singles, one: int, other: int, caps: Singles) -> float:
-    total = 0.0
+@step
+def _gap(places: Singles, one: int, other: int, caps: Singles) -> np.float32:
+    total = np.float32(0)
     for j in range(len(caps)):
-        total += float(_part(places[j, one], places[j, other], caps[j]))
+        total += _part(places[j, np.uint64(one)], places[j, np.uint64(other)], caps[j])
     return total
 
 
-@helper
+@step
 def _two_nearest(squares: Singles, count: int) -> tuple[int, int]:
-    nearest = second = -1
-    least = next_least = np.float32(np.inf)
-    for m in range(count):
-        if squares[m] < next_least:
-            if squares[m] < least:
-                nearest, second, least, next_least = m, nearest, squares[m], least
-            else:
-                second, next_least = m, squares[m]
-    return nearest, second
+    """Of up to 256, or -1. Positive floats sort as their bits do, and the last eight give way to a position:
+    then a least whole number finds both, in vectors and without a branch."""
+    padded = -(-count // BLOCK) * BLOCK
+    nearest = second = _FAR
+    for m in range(padded):
+        nearest = min(nearest, _key(squares, m, count))
+    for m in range(padded):
+        key = _key(squares, m, count)
+        second = min(second, key if key != nearest else _FAR)
+    return int(nearest & 255) if nearest < _FAR else -1, int(second & 255) if second < _FAR else -1
 
 
-@helper
-def _is_within(micro: Micro, m: int, place: Singles, caps: Singles, reach: float) -> bool:
+@step
+def _key(squares: Singles, m: int, count: int) -> np.int32:
+    bits = np.float32(squares[m]).view(np.int32)
+    return np.int32(bits & -256 | m) if np.int32(m) < np.int32(count) else _FAR
+
+
+@step
+def _is_within(micro: Micro, m: int, places: Singles, row: int, caps: Singles, reach: float) -> bool:
     """Measured in the columns where the micro-cluster is tight: one where it is loose counts for less."""
     total = 0.0
     for j in range(len(caps)):
-        total += _part(micro.places[j, m], place[j], caps[j]) / (1 + micro.spreads[m, j] / reach**2)
-    return total <= reach**2
+        total += _part(micro.places[j, m], places[j, row], caps[j]) / (reach**2 + micro.spreads[m, j])
+    return total <= 1
 
 
-@helper
-def _hold(held: Held, seat: int, values: Floats, place: Singles, weight: float, tag: int) -> None:
-    for j in range(len(values)):
-        held.values[seat, j], held.places[j, seat] = values[j], place[j]
-    held.weights[seat], held.tags[seat] = weight, tag
+@step
+def _hold(held: Held, seat: int, values: Floats, places: Singles, row: int, weight: float, tag: int) -> None:
+    to, i = np.uint64(seat), np.uint64(row)
+    for j in range(len(places)):
+        held.values[to, j], held.places[j, to] = values[i, j], places[j, i]
+    held.weights[to], held.tags[to] = weight, tag
 
 
 @helper
@@ -176,12 +191,6 @@ def _oldest(tags: Ints, above: np.int64) -> int:
         if tags[seat] > above and (oldest < 0 or tags[seat] < tags[oldest]):
             oldest = seat
     return oldest
-
-
-@helper
-def _copy_place(held: Held, seat: int, point: Singles) -> None:
-    for j in range(len(point)):
-        point[j] = held.places[j, seat]
 
 
 @helper
@@ -201,12 +210,7 @@ def _release(
     micro.tallies[SETTLED] += 1
     suspects.tags[seat] = -1
     if outcome != CONFIRMED:
-        for j in range(suspects.values.shape[1]):
-            window.values[filled, j], window.places[j, filled] = (
-                suspects.values[seat, j],
-                suspects.places[j, seat],
-            )
-        window.weights[filled], window.tags[filled] = suspects.weights[seat], m
+        _hold(window, filled, suspects.values, suspects.places, seat, suspects.weights[seat], m)
         micro.tallies[FILLED] += 1
 
 
@@ -219,21 +223,19 @@ def _settle(
     caps: Singles,
     reach: float,
     now: int,
-    point: Singles,
     squares: Singles,
     verdicts: Floats,
 ) -> None:
     """The second try: join a micro-cluster, found one, or be confirmed."""
-    _copy_place(suspects, seat, point)
-    _measure(point, micro.places, micro.tallies[COUNT], caps, squares)
+    _measure(suspects.places, seat, micro.places, micro.tallies[COUNT], caps, squares)
     nearest, _ = _two_nearest(squares, micro.tallies[COUNT])
-    if nearest >= 0 and _is_within(micro, nearest, point, caps, SECOND_TRY * reach):
+    if nearest >= 0 and _is_within(micro, nearest, suspects.places, seat, caps, SECOND_TRY * reach):
         _release(micro, window, suspects, seat, nearest, np.int64(JOINED), now, verdicts)
-    elif not _found(micro, window, suspects, seat, caps, reach, now, point, squares, verdicts):
+    elif not _found(micro, window, suspects, seat, caps, reach, now, squares, verdicts):
         line = micro.tallies[SETTLED]
         oddest, most = 0, np.float32(0)
         for j in range(len(caps)):
-            part = _part(micro.places[j, nearest], point[j], caps[j])
+            part = _part(micro.places[j, nearest], suspects.places[j, seat], caps[j])
             if part > most:
                 oddest, most = j, part
         verdicts[line, 3], verdicts[line, 4] = oddest, suspects.values[seat, oddest]
@@ -250,22 +252,21 @@ def _found(
     caps: Singles,
     reach: float,
     now: int,
-    point: Singles,
     squares: Singles,
     verdicts: Floats,
 ) -> bool:
     """Start a micro-cluster at a suspect, if enough of the others lie within its reach."""
-    _copy_place(suspects, seat, point)
-    _measure(point, suspects.places, len(suspects.tags), caps, squares)
+    _measure(suspects.places, seat, suspects.places, len(suspects.tags), caps, squares)
     m, near = micro.tallies[COUNT], 0
     for other in range(len(suspects.tags)):
-        near += suspects.tags[other] >= 0 and squares[other] <= reach**2 and suspects.weights[other] > 0
+        near += (suspects.tags[other] >= 0) & (squares[other] <= reach**2) & (suspects.weights[other] > 0)
     if near < FOUNDERS or m == len(micro.weights):
         return False
     micro.tallies[COUNT] += 1
     micro.weights[m], micro.labels[m] = 0, -1
     for j in range(len(caps)):
-        micro.centres[m, j], micro.places[j, m], micro.spreads[m, j] = suspects.values[seat, j], point[j], 0
+        micro.centres[m, j], micro.places[j, m] = suspects.values[seat, j], suspects.places[j, seat]
+        micro.spreads[m, j] = 0
     for other in range(m + 1):
         micro.borders[m, other] = micro.borders[other, m] = 0
     for other in range(len(suspects.tags)):
@@ -275,28 +276,51 @@ def _found(
 
 
 @kernel
-def suspicious_groups(micro: Micro, window: Held, caps: Singles, narrowest: float) -> Ints:
-    """The window's micro-cluster for each row, or -1 where no member lies far enough out to need a test."""
-    filled, count = micro.tallies[FILLED], micro.tallies[COUNT]
-    squares, groups = np.empty(filled), np.empty(filled, np.int64)
+def screen(micro: Micro, window: Held, caps: Singles, narrowest: float) -> Bools:
+    """The window's global outliers and, where a micro-cluster has one, its next most deviant row."""
+    filled, count, width = micro.tallies[FILLED], micro.tallies[COUNT], len(caps)
+    squares, is_outlier = np.zeros(filled), np.empty(filled, np.bool_)
     sizes, totals, farthest = np.zeros(count), np.zeros(count), np.zeros(count)
+    for j in range(width):
+        for i in range(filled):
+            squares[i] += _part(window.places[j, i], micro.places[j, np.uint64(window.tags[i])], caps[j])
     for i in range(filled):
-        m, square = window.tags[i], 0.0
-        for j in range(len(caps)):
-            square += float(_part(window.places[j, i], micro.places[j, m], caps[j]))
-        squares[i] = square
-        sizes[m], totals[m], farthest[m] = sizes[m] + 1, totals[m] + square, max(farthest[m], square)
-    for i in range(filled):
-        m = window.tags[i]
-        is_stretched = farthest[m] > max(5 * totals[m] / sizes[m], narrowest**2)
-        groups[i] = m if is_stretched else -1
-    return groups
+        m, is_outlier[i] = window.tags[i], False
+        sizes[m], totals[m], farthest[m] = sizes[m] + 1, totals[m] + squares[i], max(farthest[m], squares[i])
+    for m in range(count):
+        # Most micro-clusters have no member far enough out to need the test.
+        if sizes[m] >= FEWEST_MEMBERS and farthest[m] > max(5 * totals[m] / sizes[m], narrowest**2):
+            _screen_members(micro, window, caps, narrowest, m, int(sizes[m]), is_outlier)
+    return is_outlier
 
 
-@kernel
-def shape(micro: Micro, window: Held, is_outlier: Bools, caps: Singles, fading: float) -> None:
-    """Fade what is old, and let the window's rows move their micro-clusters. An outlier only adds weight."""
-    count = micro.tallies[COUNT]
+@helper
+def _screen_members(
+    micro: Micro, window: Held, caps: Singles, narrowest: float, m: int, size: int, is_outlier: Bools
+) -> None:
+    filled, rows, weights = len(is_outlier), np.empty(size, np.int64), np.empty(size)
+    lines, wide_caps, taken = np.empty((len(caps), size)), np.empty(len(caps)), 0
+    for i in range(filled):
+        if window.tags[i] == m:
+            rows[taken], weights[taken], taken = i, window.weights[i], taken + 1
+    for j in range(len(caps)):
+        centre, wide_caps[j] = 0 if math.isnan(micro.places[j, m]) else micro.places[j, m], caps[j]
+        for i in range(size):
+            place = window.places[j, rows[i]]
+            lines[j, i] = centre if math.isnan(place) else place
+    found = Screening(np.empty(filled), np.zeros(filled), np.empty(filled, np.int64))
+    screen_group(lines, wide_caps, weights, 0, rows, (MOST_TOGETHER, narrowest, 1.0), found)
+    for i in range(size):
+        is_outlier[rows[i]] = found.rises[rows[max(i - 1, 0)]] > 0
+
+
+@lean_kernel
+def shape(micro: Micro, window: Held, is_outlier: Bools, caps: Singles, fading: float) -> float:
+    """Fade what is old, let the window's rows move their micro-clusters, and give the rows' weight.
+
+    An outlier only adds weight.
+    """
+    count, total = micro.tallies[COUNT], 0.0
     centres, places, spreads = micro.centres, micro.places, micro.spreads
     for m in range(count):
         micro.weights[m] *= fading
@@ -305,6 +329,7 @@ def shape(micro: Micro, window: Held, is_outlier: Bools, caps: Singles, fading: 
     for i in range(micro.tallies[FILLED]):
         m = window.tags[i]
         micro.weights[m] += window.weights[i]
+        total += window.weights[i]
         if is_outlier[i] or window.weights[i] == 0:
             continue
         pull = window.weights[i] / micro.weights[m]
@@ -320,6 +345,7 @@ def shape(micro: Micro, window: Held, is_outlier: Bools, caps: Singles, fading: 
             elif spreads[m, j] > 0.6 * caps[j] and value != centres[m, j]:
                 centres[m, j], places[j, m], spreads[m, j] = value, value, 0.5 * caps[j]
     micro.tallies[FILLED] = 0
+    return total
 
 
 @kernel
@@ -360,18 +386,17 @@ def regroup(micro: Micro, pairs: Ints, strengths: Floats, order: Ints, lightest:
         if high != low and (strengths[link] >= _THIN * micro.weights[low] or masses[low] < lightest):
             masses[high] += masses[low]
             for m in range(count):
-                peaks[m] = high if peaks[m] == low else peaks[m]
+                peak = peaks[m]
+                peaks[m] = high if peak == low else peak
     _label(micro, peaks, lightest)
 
 
 @helper
 def _prune(micro: Micro, caps: Singles, reach: float, unit: float, room: int, gaps: Singles) -> None:
     """Leaves in `gaps` the squared distances between those that remain."""
-    point, weights = np.empty(len(caps), np.float32), micro.weights
+    weights = micro.weights
     for m in range(micro.tallies[COUNT]):
-        for j in range(len(caps)):
-            point[j] = micro.places[j, m]
-        _measure(point, micro.places, micro.tallies[COUNT], caps, gaps[m])
+        _measure(micro.places, m, micro.places, micro.tallies[COUNT], caps, gaps[m])
     for m in range(micro.tallies[COUNT] - 1, -1, -1):
         for other in range(micro.tallies[COUNT]):
             if gaps[m, other] < (_OVERLAPPING * reach) ** 2 and other != m and weights[other] >= weights[m]:
@@ -432,15 +457,14 @@ def _label(micro: Micro, peaks: Ints, lightest: float) -> None:
 
 
 @kernel
-def neighbour_distances(places: Singles, caps: Singles, rank: int) -> Floats:
-    """Each row's distance to its `rank`-th nearest other. `places` has a line for each column."""
-    count = places.shape[1]
-    distances, squares, point = np.empty(count), np.empty(count, np.float32), np.empty(len(caps), np.float32)
+def neighbour_distances(places: Singles, count: int, caps: Singles) -> Floats:
+    """Each of the first `count` rows' distance to its fourth nearest other. `places` holds whole blocks."""
+    distances, squares = np.empty(count), np.empty(places.shape[1], np.float32)
     for i in range(count):
-        for j in range(len(caps)):
-            point[j] = places[j, i]
-        _measure(point, places, count, caps, squares)
-        for _ in range(min(rank + 1, count)):
-            nearest, _ = _two_nearest(squares, count)
-            distances[i], squares[nearest] = math.sqrt(squares[nearest]), np.inf
+        _measure(places, i, places, count, caps, squares)
+        squares[i], distances[i] = np.inf, 0
+        for _ in range(2):
+            for other in _two_nearest(squares, count):
+                if other >= 0:
+                    distances[i], squares[other] = math.sqrt(squares[other]), np.inf
     return distances

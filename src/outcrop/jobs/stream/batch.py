@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Batch(NamedTuple):
     def of(cls, data: Data, reading: Reading) -> "Batch":
         if isinstance(data, Mapping) and not any(np.ndim(cell) for cell in data.values()):
             data = [data]
-        if isinstance(data, pl.DataFrame) and all(map(_is_plain, set(data.dtypes))):
+        if isinstance(data, pl.DataFrame) and all(map(_is_plain, set(map(type, data.dtypes)))):
             source = Source(frame=data, original=data)
         elif hasattr(data, "__len__") and not isinstance(data, str):
             source = from_memory(data)
@@ -71,7 +72,8 @@ class Batch(NamedTuple):
                 yield row, error
 
 
-def _is_plain(dtype: pl.DataType) -> bool:
+@cache
+def _is_plain(dtype: type[pl.DataType]) -> bool:
     return dtype.is_float() or dtype.is_integer() or dtype.is_temporal() or dtype in (pl.String, pl.Boolean)
 
 

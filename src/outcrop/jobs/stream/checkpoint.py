@@ -3,9 +3,12 @@
 import zlib
 from dataclasses import dataclass
 
-from outcrop.files.records import Layout
+from outcrop.files.json_lines import JsonLines
+from outcrop.files.records import Delimited
 from outcrop.files.store import stored
 from outcrop.jobs.stream.state import State
+
+Layout = JsonLines | Delimited
 
 _OPENING = 50
 

@@ -10,7 +10,7 @@ import numpy as np
 from outcrop.arrays import Bools, Floats, Ints, Singles
 from outcrop.files.store import stored
 from outcrop.jobs.stream.placement import Placement, sorted_columns
-from outcrop.kernels import entropy, microclusters
+from outcrop.kernels import microclusters
 from outcrop.kernels.microclusters import COUNT, FILLED, SECOND_TRY, SETTLED, VERDICT_FIELDS, Held, Micro
 
 stored("stream.micro_clusters")(Micro)
@@ -19,6 +19,7 @@ stored("stream.held_rows")(Held)
 WINDOW, BUFFER = 200, 100
 _MICRO_CLUSTERS, _KEPT = 160, 128  # the rest is room for those that one window founds
 _SAMPLE, _SAMPLED = 256, 4  # rows that set the scales and the reach, and how many of them a window replaces
+_PAUSE = 5  # the most windows between regroupings, while no micro-cluster is founded
 _GOLDEN = 0.6180339887498949  # its multiples spread evenly, and never fall in step with a cycle
 _SMALLEST = 0.015  # a cluster's least share of the weight
 
@@ -45,6 +46,10 @@ class Clusterer:
     weight: float = 0.0
     rows: float = 0.0
     """The members of all micro-clusters, faded as their total `weight` is."""
+    grouped: int = 0
+    """How many micro-clusters the last regrouping left."""
+    waited: int = 0
+    """Windows since then."""
 
     @classmethod
     def start(cls, warm_up: Floats, weights: Floats, is_category: Bools, half_life: int) -> Self:
@@ -82,15 +87,15 @@ class Clusterer:
     def flush(self, now: int) -> list[Floats]:
         none = np.zeros(0, np.int64)
         verdicts = self._absorb(self.sample[:0], np.zeros(0), none, none, now)
-        self._close_window()
+        self._close_window(is_asked=True)
         return verdicts
 
     def current(self) -> Self:
         """With the rows of the open window counted in. Asking must not change what follows, hence a copy."""
-        if not self.micro.tallies[FILLED]:
+        if not self.micro.tallies[FILLED] and not self.waited:
             return self
         copy = deepcopy(self)
-        copy._close_window()
+        copy._close_window(is_asked=True)
         return copy
 
     def assign(self, values: Floats) -> Ints:
@@ -100,49 +105,40 @@ class Clusterer:
     def _absorb(
         self, values: Floats, weights: Floats, numbers: Ints, labels: Ints, end: int = -1
     ) -> list[Floats]:
-        settled = np.zeros((len(values) + BUFFER, VERDICT_FIELDS))
+        squares, settled = (
+            np.empty(_MICRO_CLUSTERS, np.float32),
+            np.zeros((len(values) + BUFFER, VERDICT_FIELDS)),
+        )
         state = self.micro, self.window, self.suspects, self._caps, self.reach
         microclusters.absorb(
-            *state, values, self.placement.place(values), weights, numbers, end, labels, settled
+            *state, values, self.placement.place(values), weights, numbers, end, labels, squares, settled
         )
         count = self.micro.tallies[SETTLED]
         return [settled[:count].copy()] if count else []
 
-    def _close_window(self) -> None:
-        micro, caps, filled = self.micro, self._caps, self.micro.tallies[FILLED]
+    def _close_window(self, *, is_asked: bool = False) -> None:
+        micro, caps = self.micro, self._caps
+        count, filled = micro.tallies.item(COUNT), micro.tallies.item(FILLED)
         fading = self.fading ** (self.arrived / WINDOW)
-        self.weight = self.weight * fading + float(self.window.weights[:filled].sum())
-        self.rows = self.rows * fading + int(filled)
         self._resample()
-        microclusters.shape(micro, self.window, self._screen(caps), caps, fading)
+        is_outlier = microclusters.screen(micro, self.window, caps, self.reach / 2)
+        self.weight = self.weight * fading + microclusters.shape(micro, self.window, is_outlier, caps, fading)
+        self.rows = self.rows * fading + filled
         if self.stale >= len(self.sample) // 4:
             self.placement, self.reach = _survey(self.sample, self.placement.is_category)
-            self.suspects.places[:] = self.placement.place(self.suspects.values).T
+            self.suspects.places[:] = self.placement.place(self.suspects.values)
             self.stale = 0
-        count = micro.tallies[COUNT]
-        micro.places[:, :count] = self.placement.place(micro.centres[:count]).T
+        micro.places[:, :count] = self.placement.place(micro.centres[:count])
+        self.arrived, self.waited = 0, self.waited + 1
+        if is_asked or count > self.grouped or self.waited == _PAUSE:
+            self._regroup()
+
+    def _regroup(self) -> None:
         unit = self.weight / max(self.rows, 1)
         lightest = max(_SMALLEST * self.weight, 2 * microclusters.FOUNDERS * unit)
-        pairs, strengths = microclusters.links(micro, caps, self.reach, unit, _KEPT)
-        microclusters.regroup(micro, pairs, strengths, (-strengths).argsort(), lightest)
-        self.arrived = 0
-
-    def _screen(self, caps: Singles) -> Bools:
-        """The window's global outliers and, where a micro-cluster has one, its next most deviant row."""
-        window, narrowest = self.window, self.reach / 2
-        groups = microclusters.suspicious_groups(self.micro, window, caps, narrowest)
-        is_outlier = np.zeros(len(groups), bool)
-        if len(rows := (groups >= 0).nonzero()[0]) >= entropy.FEWEST_MEMBERS:
-            groups, places = groups[rows], window.places[:, rows]
-            places = np.where(np.isnan(places), np.nan_to_num(self.micro.places[:, groups]), places)
-            found = entropy.screen(
-                places.astype(float), caps.astype(float), window.weights[rows], groups, narrowest=narrowest
-            )
-            is_outlier[rows] = is_global = found.rises > 0
-            for group in set(groups[is_global].tolist()):
-                others = np.where((groups == group) & ~is_global, found.deviations, -1)
-                is_outlier[rows[others.argmax()]] = True
-        return is_outlier
+        pairs, strengths = microclusters.links(self.micro, self._caps, self.reach, unit, _KEPT)
+        microclusters.regroup(self.micro, pairs, strengths, (-strengths).argsort(), lightest)
+        self.grouped, self.waited = self.micro.tallies.item(COUNT), 0
 
     def _resample(self) -> None:
         """Rows that sit on their centre are passed over, or a flood of them would shrink the reach."""
@@ -174,8 +170,8 @@ def _seats(count: int, width: int) -> Held:
 def _survey(sample: Floats, is_category: Bools) -> tuple[Placement, float]:
     """The scales, and a reach within which most rows have a few others of the sample."""
     placement = Placement.for_clusters(sorted_columns(sample), is_category)
-    places = np.ascontiguousarray(placement.place(sample).T)
-    distances = np.sort(microclusters.neighbour_distances(places, placement.caps, 4))
+    places = placement.place(sample.take(np.arange(_SAMPLE), axis=0, mode="clip"))
+    distances = np.sort(microclusters.neighbour_distances(places, len(sample), placement.caps))
     # Every column that varies adds to a distance, so the least reach grows with their number.
     least = min(0.07 * len(places), 0.35 * len(places) ** 0.5)
     return placement, max(float(distances[3 * len(distances) // 4]), least)

@@ -89,7 +89,7 @@ def _clusters(clusterer: Clusterer, encoder: Encoder) -> Iterator[_Cluster]:
         inside = labels == label
         centre = _centre(centres[inside], weights[inside], encoder)
         # A column tells a cluster apart when others lie far from its centre there, and its members near.
-        squares = np.nan_to_num(np.minimum((places - clusterer.placement.place(centre[None])) ** 2, caps))
+        squares = np.nan_to_num(np.minimum((places - clusterer.placement.place(centre[None]).T) ** 2, caps))
         others = weights * ~inside
         apart = (
             others @ squares / (others.sum() or 1) - weights[inside] @ squares[inside] / weights[inside].sum()

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Bools, Floats
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.errors import InputError
 from outcrop.files import blanks, dates, numbers
 from outcrop.files.source import Misfit, Source
@@ -18,6 +18,7 @@ from outcrop.files.store import stored
 from outcrop.jobs.stream.batch import Batch
 from outcrop.jobs.stream.levels import BLANK, Levels
 from outcrop.jobs.stream.settings import Settings
+from outcrop.kernels import placing
 from outcrop.table.column import Column, as_text, encode_column, learn_column
 from outcrop.table.encoded import typed_source
 from outcrop.table.roles import USED, Role, chosen_roles
@@ -32,6 +33,17 @@ class Encoded(NamedTuple):
     values: Floats
     """A line for each row."""
     misfits: list[Misfit]
+
+
+class _Plan(NamedTuple):
+    """How to encode a frame with these `columns`, of these `kinds`."""
+
+    columns: list[str]
+    kinds: list[type]
+    names: list[str]
+    """Those that are numbers already, and so are taken all at once, to `positions`."""
+    positions: Ints
+    others: list[int]
 
 
 @stored("stream.spelling")
@@ -51,6 +63,9 @@ class Encoder:
     spellings: tuple[Spelling, ...]
     by: tuple[str, ...]
     levels: Levels
+
+    def __post_init__(self) -> None:
+        self._last_plan: _Plan | None = None
 
     @classmethod
     def learn(cls, warm_up: Source, settings: Settings) -> tuple[Self, list[str]]:
@@ -89,8 +104,10 @@ class Encoder:
         return np.array([column.is_category for column in self.columns])
 
     @cached_property
-    def _numbers(self) -> dict[int, str]:
-        return {j: column.name for j, column in enumerate(self.columns) if not column.is_category}
+    def plain_numbers(self) -> frozenset[str]:
+        """The columns in which a number and its text mean the same."""
+        pairs = zip(self.columns, self.spellings, strict=True)
+        return frozenset(each.name for each, how in pairs if each.role == "number" and how.decimal == ".")
 
     def check(self, batch: Batch) -> None:
         """Refuse a batch that lacks a column."""
@@ -99,27 +116,35 @@ class Encoder:
 
     def encode(self, batch: Batch) -> Encoded:
         frame, misfits = batch.source.frame, list(batch.source.misfits)
-        numeric = {dtype for dtype in set(frame.dtypes) if dtype.is_numeric()}
-        present = {name for name, dtype in zip(frame.columns, frame.dtypes, strict=True) if dtype in numeric}
-        ready = {j: name for j, name in self._numbers.items() if name in present}
-        if len(ready) == len(self.columns):
-            values = _as_array(frame[:, list(ready.values())])
-        else:
-            values, line = np.empty((frame.height, len(self.columns))), np.empty(frame.height)
-            values[:, list(ready)] = _as_array(frame[:, list(ready.values())]) if ready else 0
-            for j, column in enumerate(self.columns):
-                if column.is_category:
-                    values[:, j] = self.levels.encode(batch.cells(column.name))
-                elif j not in ready:
-                    encode_column(
-                        column, _parsed(batch.cells(column.name), column, self.spellings[j], misfits), line
-                    )
-                    values[:, j] = line
-        if (is_huge := np.abs(values) > _LARGEST).any():
+        plan, values = self._plan(frame), np.empty((frame.height, len(self.columns)))
+        has_huge = False
+        if plan.names:
+            numeric = frame if plan.names == plan.columns else frame[:, plan.names]
+            # In this order Polars stays on one thread, which is quicker for a batch.
+            block = np.ascontiguousarray(numeric.to_numpy(order="c", writable=True), np.float64)
+            has_huge = placing.copy_columns(block, plan.positions, values, _LARGEST)
+        for j in plan.others:
+            column, cells = self.columns[j], batch.cells(self.columns[j].name)
+            if column.is_category:
+                values[:, j] = self.levels.encode(cells)
+            else:
+                encode_column(column, _parsed(cells, column, self.spellings[j], misfits), values[:, j])
+        if has_huge:
+            is_huge = np.abs(values) > _LARGEST
             for row, j in np.argwhere(np.isinf(values)):
                 misfits.append(Misfit.of(row, self.columns[j].name, str(values[row, j]), "a finite number"))
             values[is_huge] = np.where(np.isinf(values[is_huge]), np.nan, np.sign(values[is_huge]) * _LARGEST)
         return Encoded(values, misfits)
+
+    def _plan(self, frame: pl.DataFrame) -> _Plan:
+        """Batches are seldom laid out differently, so the last plan is kept."""
+        names, kinds, plan = frame.columns, list(map(type, frame.dtypes)), self._last_plan
+        if plan is None or (plan.columns, plan.kinds) != (names, kinds):
+            numeric = {name for name, dtype in frame.schema.items() if dtype.is_numeric()}
+            is_ready = np.array([each.name in numeric for each in self.columns]) & ~self.is_category
+            ready, others = np.flatnonzero(is_ready), np.flatnonzero(~is_ready).tolist()
+            plan = self._last_plan = _Plan(names, kinds, [self.columns[j].name for j in ready], ready, others)
+        return plan
 
     def keys(self, batch: Batch) -> list[Key]:
         parts = [as_text(batch.cells(name)).str.strip_chars() for name in self.by]
@@ -137,10 +162,6 @@ class Encoder:
 
     def cell_is(self, position: int, value: float) -> str:
         return f"{self.columns[position].name} is {self.show(position, value)}"
-
-
-def _as_array(frame: pl.DataFrame) -> Floats:
-    return frame.to_numpy(order="c", writable=True).astype(np.float64, copy=False)
 
 
 def _typed(warm_up: Source, chosen: Mapping[str, Role], settings: Settings) -> tuple[Source, dict[str, Role]]:

@@ -13,10 +13,11 @@ import polars as pl
 from outcrop.errors import InputError
 from outcrop.files import store
 from outcrop.files.feed import Feed
-from outcrop.files.records import Delimited, JsonLines, Layout, Records, find_layout, json_object
+from outcrop.files.json_lines import JsonLines, json_object
+from outcrop.files.records import Delimited, Records
 from outcrop.files.source import Source, find_column
 from outcrop.jobs.stream.batch import Batch
-from outcrop.jobs.stream.checkpoint import Bookmark, Checkpoint, checksum
+from outcrop.jobs.stream.checkpoint import Bookmark, Checkpoint, Layout, checksum
 from outcrop.jobs.stream.clusters import take_verdicts
 from outcrop.jobs.stream.journal import Journal, as_written, beside, open_journal
 from outcrop.jobs.stream.state import State
@@ -101,7 +102,13 @@ class Follower:
     def _find_layout(self, bookmark: Bookmark) -> Layout:
         settings = self.state.settings
         self.feed.wait_for(settings.warm_up)
-        layout, above, notes = find_layout(self.feed.lines[: settings.warm_up], settings.reading)
+        head = self.feed.lines[: settings.warm_up]
+        if not (filled := [line for line in head if line.strip()]):
+            raise InputError("The stream is empty.")
+        is_json = JsonLines.fits(filled)
+        layout, above, notes = (
+            (JsonLines.find(filled), 0, []) if is_json else Delimited.find(head, settings.reading)
+        )
         for name in [*settings.by, *filter(None, [settings.probability])]:
             find_column(name, layout.names)
         for note in notes:
@@ -110,11 +117,18 @@ class Follower:
         return layout
 
     def _use(self, bookmark: Bookmark, count: int) -> None:
-        bookmark.advance(self.feed.lines[:count])
+        if self.checkpoint is None:
+            bookmark.lines += count  # nothing will read the checksums
+        else:
+            bookmark.advance(self.feed.lines[:count])
         del self.feed.lines[:count]
 
     def _take(self, layout: Layout, bookmark: Bookmark, journal: Journal) -> None:
-        records = layout.parse(self.feed.lines, self.feed.has_ended)
+        if isinstance(layout, JsonLines):
+            encoder = self.state.encoder
+            records = layout.parse(self.feed.lines, encoder.plain_numbers if encoder else ())
+        else:
+            records = layout.parse(self.feed.lines, self.feed.has_ended)
         first = bookmark.lines + 1
         problems = {i: f"Skipped line {first + i:,}: {problem}." for i, problem in records.problems.items()}
         if self.state.settings.probability is not None:
@@ -139,18 +153,18 @@ class Follower:
         flagged = np.flatnonzero(rows["is_outlier"].to_numpy())
         if not len(flagged) or self.state.encoder is None:
             return []
-        roles, found = self.state.encoder.roles, []
-        pairs = zip(records.frame[flagged].to_dicts(), rows[flagged].to_dicts(), strict=True)
-        for start, (cells, ours) in zip(records.starts[flagged].tolist(), pairs, strict=True):
-            if isinstance(layout, JsonLines):
-                theirs = json_object(self.feed.lines[start])
-            else:
-                theirs = {
-                    name: as_written(cell, roles.get(name) in ("number", "probability"))
-                    for name, cell in cells.items()
-                }
-            found.append((ours["row"], beside(theirs, {"line": first + start, **ours})))
-        return found
+        starts = records.starts[flagged].tolist()
+        if isinstance(layout, JsonLines):
+            given = [json_object(self.feed.lines[start]) for start in starts]
+        else:
+            names, roles = layout.names, self.state.encoder.roles
+            is_number = [roles.get(name) in ("number", "probability") for name in names]
+            cells = records.frame[flagged].rows()
+            given = [dict(zip(names, map(as_written, row, is_number), strict=True)) for row in cells]
+        return [
+            (ours["row"], beside(theirs, {"line": first + start, **ours}))
+            for start, theirs, ours in zip(starts, given, rows[flagged].to_dicts(), strict=True)
+        ]
 
     def _save(self, bookmark: Bookmark, journal: Journal) -> float:
         """Write the checkpoint, and give the time at which the next is due."""

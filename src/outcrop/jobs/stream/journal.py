@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -69,6 +70,7 @@ def beside(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]
     return {**theirs, **dict(zip(names, ours.values(), strict=True))}
 
 
+@lru_cache(maxsize=1_024)
 def as_written(cell: str | None, is_number: bool) -> str | float | None:
     """A cell of delimited text, which becomes a number only where nothing is lost."""
     text = (cell or "").strip()

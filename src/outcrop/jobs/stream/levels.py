@@ -32,13 +32,18 @@ class Levels:
 
     def encode(self, cells: pl.Series) -> Floats:
         texts, codes = as_text(cells).to_list(), self._codes
-        if unseen := [text for text in dict.fromkeys(texts) if text not in codes]:
-            names = blanks.blank_out(pl.Series(unseen, dtype=pl.String).str.strip_chars(), blanks.IN_TEXT)
-            for text, name, form in zip(unseen, names, folded(names), strict=True):
-                codes[text] = BLANK if name is None else zlib.crc32(form.encode()) % _CODES
-                if name is not None:
-                    self.names.setdefault(codes[text], name[:_LONGEST])
-        return np.fromiter(map(codes.__getitem__, texts), np.float64, len(texts))
+        try:
+            return np.fromiter(map(codes.__getitem__, texts), np.float64, len(texts))
+        except KeyError:
+            self._add([text for text in dict.fromkeys(texts) if text not in codes])
+            return self.encode(cells)
+
+    def _add(self, texts: list[str]) -> None:
+        names = blanks.blank_out(pl.Series(texts, dtype=pl.String).str.strip_chars(), blanks.IN_TEXT)
+        for text, name, form in zip(texts, names, folded(names), strict=True):
+            self._codes[text] = BLANK if name is None else zlib.crc32(form.encode()) % _CODES
+            if name is not None:
+                self.names.setdefault(self._codes[text], name[:_LONGEST])
 
     @property
     def is_crowded(self) -> bool:

@@ -1,4 +1,4 @@
-"""Where a stream's rows lie. Rows are lines here, since they come and go one by one."""
+"""Where a stream's rows lie. Values have a line for each row, and places a line for each column."""
 
 from typing import NamedTuple, Self
 
@@ -25,14 +25,14 @@ class Placement(NamedTuple):
     def for_scores(cls, ordered: Floats, is_category: Bools) -> Self:
         """From sorted columns. One that sets a tail apart from its bulk counts for more."""
         centres, scales, kurtoses = placing.summarise(ordered, 0.5)
-        gains = np.sqrt(kurtoses.clip(1, 20) / _NORMAL_KURTOSIS)
-        return cls(centres, _nonzero(scales, centres), gains, is_category)
+        gains = np.sqrt(np.minimum(np.maximum(kurtoses, 1), 20) / _NORMAL_KURTOSIS)
+        return cls(centres, scales, gains, is_category)
 
     @classmethod
     def for_clusters(cls, ordered: Floats, is_category: Bools) -> Self:
         """From sorted columns. All count alike, and a rare value is no farther off for being rare."""
         centres, scales, _ = placing.summarise(ordered, 1.0)
-        return cls(centres, _nonzero(scales, centres), np.ones(len(centres)), is_category)
+        return cls(centres, scales, np.ones(len(centres)), is_category)
 
     @property
     def caps(self) -> Singles:
@@ -47,8 +47,3 @@ def sorted_columns(values: Floats) -> Floats:
     ordered = values.T.copy()
     ordered.sort()
     return ordered
-
-
-def _nonzero(scales: Floats, centres: Floats) -> Floats:
-    """A constant column has only its own size to go by."""
-    return np.where(scales > 0, scales, np.where(centres != 0, np.abs(centres), 1.0))

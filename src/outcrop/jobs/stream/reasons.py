@@ -36,10 +36,9 @@ def explain(row: int, values: Floats, stretch: Stretch, position: int, encoder: 
 
 
 def _remote(row: int, values: Floats, reference: Reference, encoder: Encoder) -> Finding:
-    places = reference.placement.place(values[None])[0]
-    strangeness.novelty(values[None], places[None], *reference.novelty)
-    squares = np.minimum((reference.prototypes.T - places) ** 2, reference.placement.caps)
-    squares[:, np.isnan(places)] = 0
+    places = reference.placement.place(values[None])
+    strangeness.novelty(values[None], places, *reference.novelty)
+    squares = np.minimum(np.fmax((reference.prototypes - places) ** 2, 0).T, reference.caps)
     similar = squares.sum(axis=1).argsort(kind="stable")[:_SIMILAR]
     shares = squares[similar].sum(axis=0)
     order = np.argsort(-shares, kind="stable")[:3]

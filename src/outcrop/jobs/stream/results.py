@@ -28,30 +28,32 @@ class Results:
 
     def frame(self, with_clusters: bool) -> pl.DataFrame:
         count = len(self.scores)
-        is_outlier = np.zeros(count, bool)
-        is_outlier[[finding.row for finding in self.findings]] = True
-        columns = [
-            pl.Series("row", np.arange(self.first, self.first + count)),
-            pl.Series("score", self.scores),
-            pl.Series("is_outlier", is_outlier),
-            *(self._words() if self.findings or not self.is_judged.all() else _no_words(count)),
-        ]
-        return pl.DataFrame([*columns, cluster_column(self.clusters)] if with_clusters else columns)
+        is_quiet = not self.findings and self.is_judged.all()
+        columns = [pl.Series("score", self.scores), *(_quiet(count) if is_quiet else self._verdicts())]
+        columns += [cluster_column(self.clusters)] if with_clusters else []
+        rows = pl.Series("row", np.arange(self.first, self.first + count))
+        return rows.to_frame().hstack(columns, in_place=True)
 
-    def _words(self) -> list[pl.Series]:
+    def _verdicts(self) -> list[pl.Series]:
+        is_outlier = np.zeros(len(self.scores), bool)
+        is_outlier[[finding.row for finding in self.findings]] = True
         words: dict[str, list[str | None]] = {name: [None] * len(self.scores) for name in _WORDS}
-        for row in np.flatnonzero(~self.is_judged).tolist():
+        for row in (~self.is_judged).nonzero()[0].tolist():
             words["rule"][row] = "warm-up"
-        for finding in self.findings:
-            for name in _WORDS:
-                words[name][finding.row] = getattr(finding, name)
-        return [pl.Series(name, texts, dtype=pl.String) for name, texts in words.items()]
+        for name, texts in words.items():
+            for finding in self.findings:
+                texts[finding.row] = getattr(finding, name)
+        columns = [pl.Series(name, texts, dtype=pl.String) for name, texts in words.items()]
+        return [pl.Series("is_outlier", is_outlier), *columns]
 
 
 @lru_cache(maxsize=2)
-def _no_words(count: int) -> list[pl.Series]:
-    return [pl.Series(name, [None] * count, dtype=pl.String) for name in _WORDS]
+def _quiet(count: int) -> list[pl.Series]:
+    """`is_outlier` and the words of a batch without a finding."""
+    words = [pl.Series(name, [None] * count, dtype=pl.String) for name in _WORDS]
+    return [pl.Series("is_outlier", np.zeros(count, bool)), *words]
 
 
 def cluster_column(labels: Ints) -> pl.Series:
-    return pl.Series("cluster", np.where(labels < 0, np.nan, labels), nan_to_null=True).cast(pl.Int64)
+    column, unlabelled = pl.Series("cluster", labels), (labels < 0).nonzero()[0]
+    return column.scatter(pl.Series(unlabelled.astype(np.uint32)), None) if len(unlabelled) else column

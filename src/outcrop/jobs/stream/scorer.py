@@ -69,23 +69,27 @@ class Scorer:
                 yield Stretch(start, surprises, scores >= self.cut, self.reference)
             self.recent += (Rows(values[start:stop].copy(), weights[start:stop].copy(), scores),)
             self.until_fit -= stop - start
-            if self.until_fit == 0 or self.unrest >= _PATIENCE or self.outliers >= _LASTING * settings.memory:
+            if self.until_fit == 0 or self._is_unsettled(settings.memory):
                 self._fit(is_category, settings)
             start = stop
 
     def _judge(self, reference: Reference, values: Floats, memory: int) -> Surprises:
         """Of the rows up to the one that calls for a new fit."""
         surprises = reference.judge(values)
-        is_odd = surprises.scores >= CUT.level
-        signs = (surprises.scores >= _STRANGE) & (surprises.scores < _MARGINAL)
-        # A cumulative sum that never falls below 0: scattered signs die away.
-        unrest = self.unrest + (_SIGN * (signs + _NEWS * (is_odd & (surprises.of_new > 0))) - 1).cumsum()
-        unrest -= np.minimum.accumulate(np.minimum(unrest, 0))
-        outliers = self.outliers + is_odd.cumsum()
-        is_due = (unrest >= _PATIENCE) | (outliers >= _LASTING * memory)
-        last = is_due.argmax() if is_due.any() else len(values) - 1
-        self.unrest, self.outliers = int(unrest[last]), int(outliers[last])
-        return Surprises._make(each[: last + 1] for each in surprises)
+        counted, strange = 0, (surprises.scores >= _STRANGE).nonzero()[0]
+        for row, score in zip(strange.tolist(), surprises.scores[strange].tolist(), strict=True):
+            is_odd = score >= CUT.level
+            signs = (score < _MARGINAL) + _NEWS * bool(is_odd and surprises.of_new[row])
+            # Unrest never falls below 0: scattered signs die away.
+            self.unrest = max(max(self.unrest - (row - counted), 0) + _SIGN * signs - 1, 0)
+            self.outliers, counted = self.outliers + is_odd, row + 1
+            if self._is_unsettled(memory):
+                return Surprises._make(each[:counted] for each in surprises)
+        self.unrest = max(self.unrest - (len(values) - counted), 0)
+        return surprises
+
+    def _is_unsettled(self, memory: int) -> bool:
+        return self.unrest >= _PATIENCE or self.outliers >= _LASTING * memory
 
     def _fit(self, is_category: Bools, settings: Settings) -> None:
         """Outliers are kept out of the reference, or a burst of them would hide those that follow."""

@@ -163,7 +163,7 @@ class State:
         for stretch in watch.scorer.update(values, weights, encoder.is_category, self.settings):
             judged = positions[stretch.start : stretch.start + len(stretch.is_outlier)]
             results.scores[judged], results.is_judged[judged] = stretch.surprises.scores, True
-            for i in np.flatnonzero(stretch.is_outlier).tolist():
+            for i in stretch.is_outlier.nonzero()[0].tolist():
                 results.findings.append(explain(judged[i], values[stretch.start + i], stretch, i, encoder))
 
     def _start_clustering(self, watch: Watch, *latest: tuple[Floats, Floats]) -> None:
