@@ -9,6 +9,7 @@ import polars as pl
 from outcrop.arrays import Ints
 from outcrop.files.source import Source
 from outcrop.findings.finding import FINDINGS, Finding, Judgement, as_frame
+from outcrop.findings.sparse import scattered
 from outcrop.kernels.threads import each
 from outcrop.table.column import Column, as_text
 from outcrop.table.encoded import Prepared
@@ -43,23 +44,18 @@ class Outcome:
     def rows(self, findings: pl.DataFrame, positions: Ints | None = None) -> pl.DataFrame:
         """A line for each row, or for those at `positions`, with the main one of its `findings`."""
         scores = self.judgement.scores
-        frame = pl.DataFrame(
-            {"row": np.arange(len(scores)), "score": scores, "is_outlier": scores >= self.cut}
-        )
+        main = findings.filter(pl.col("row").is_first_distinct())
+        found, words = main["row"].to_numpy(), main.select("kind", "rule", "column", "reason")
         extras = pl.DataFrame(dict(self.judgement.extras))
-        main = findings.filter(pl.col("row").is_first_distinct()).sort("row")
-        words = main.select("kind", "rule", "column", "reason")
-
-        def spread(texts: pl.Series) -> pl.Series:
-            # Scattering the few findings is far quicker than gathering for every row.
-            return texts.clear(len(scores)).scatter(main["row"], texts)
-
         if positions is None:
-            return frame.hstack([*each(spread, words.get_columns()), *extras])
-        lines = main["row"].search_sorted(positions)
-        return frame.hstack(extras.get_columns())[positions].select(
-            *frame.columns, *words[lines], *extras.columns
-        )
+            positions = np.arange(len(scores))
+            words = pl.DataFrame(each(lambda texts: scattered(texts, found, len(scores)), words.get_columns()))
+        else:
+            order = np.argsort(found)
+            scores, words = scores[positions], words[order[np.searchsorted(found[order], positions)]]
+            extras = extras[positions] if extras.width else extras
+        frame = pl.DataFrame({"row": positions, "score": scores, "is_outlier": scores >= self.cut})
+        return frame.hstack([*words, *extras])
 
     def cells(self, findings: pl.DataFrame) -> pl.DataFrame:
         """The suspect cells among `findings`, strongest first."""

@@ -6,17 +6,24 @@ from outcrop.arrays import Floats, Ints
 from outcrop.kernels.compiled import kernel, summing
 
 _TILE = 2_048
+_PRECISION = 1e9  # scores are rounded, so that binary fractions do not move a value off a fence that it is on
 
 
 @summing
-def _sums(values: Floats, origin: float) -> tuple[float, float, float]:
-    count = total = squares = 0.0
+def _sums(values: Floats, origin: float) -> tuple[int, float, float]:
+    count, total, squares = len(values), 0.0, 0.0
     for i in range(len(values)):
         gap = values[i] - origin
-        count += 1.0 if gap == gap else 0.0
-        gap = gap if gap == gap else 0.0
         total += gap
         squares += gap * gap
+    if total != total:  # skipping blanks is three times the work
+        count, total, squares = 0, 0.0, 0.0
+        for i in range(len(values)):
+            gap = values[i] - origin
+            count += gap == gap
+            gap = gap if gap == gap else 0.0
+            total += gap
+            squares += gap * gap
     return count, total, squares
 
 
@@ -30,7 +37,7 @@ def moments(values: Floats, starts: Ints, means: Floats, deviations: Floats) -> 
         # Measuring from one of the values keeps a large offset from swamping the squares.
         count, total, squares = _sums(values[first:stop], values[first])
         means[run] = values[first] + total / count
-        deviations[run] = np.sqrt(max(squares - total * total / count, 0.0) / max(count - 1, 1.0))
+        deviations[run] = np.sqrt(max(squares - total * total / count, 0.0) / max(count - 1, 1))
 
 
 @kernel
@@ -75,13 +82,16 @@ def worst_excess(
             if bounds.shape[2] == 1:
                 low, high, scale = bounds[0, j, 0], bounds[1, j, 0], 1 / bounds[2, j, 0]
                 for i in range(len(worst)):
-                    excess = max(low - line[i], line[i] - high) * scale
+                    below, above = low - line[i], line[i] - high
+                    excess = (below if below > above else above) * scale
                     worst[i] = excess if excess > worst[i] else worst[i]
             else:
                 for i, group in enumerate(groups[first:last]):
                     excess = max(bounds[0, j, group] - line[i], line[i] - bounds[1, j, group])
                     excess *= 1 / bounds[2, j, group]
                     worst[i] = excess if excess > worst[i] else worst[i]
+        for i in range(len(worst)):
+            worst[i] = np.rint(worst[i] * _PRECISION) / _PRECISION
 
 
 @kernel

@@ -21,9 +21,6 @@ from outcrop.table.encoded import Table
 from outcrop.table.runs import Runs
 
 _RANGE = 131_072
-_PRECISION = (
-    1e9  # scores are rounded, so that a value exactly on a fence is not moved off it by binary fractions
-)
 
 
 class _Rule(Method):
@@ -52,8 +49,10 @@ class Cells(NamedTuple):
     groups: Ints
     bounds: Floats
 
-    def figure(self, figures: Floats) -> pl.Series:
+    def figure(self, figures: Floats) -> pl.Series | pl.Expr:
         """For each cell, its group's figure in words."""
+        if len(figures) == 1:
+            return pl.lit(phrases.statistic(self.column, figures).item())
         if len(figures) < len(self.groups):
             return phrases.statistic(self.column, figures).gather(self.groups)
         return phrases.statistic(self.column, figures[self.groups])
@@ -77,20 +76,14 @@ class Fences(GroupedDetector):
 
         def score(start: int, stop: int) -> None:
             worst_excess(table.values, self.columns, groups, self.bounds, start, stop, scores)
-            _round(scores[start:stop])
 
         def explain(rows: Ints) -> pl.DataFrame:
-            among, least = (
-                groups[rows] if len(groups) else np.zeros(len(rows), np.int64),
-                np.minimum(scores[rows], self.cut.level),
-            )
+            among, worst = groups[rows] if len(groups) else np.zeros(len(rows), np.int64), scores[rows]
             parts = each(
-                lambda j: self._findings(table, j, rows, among, least), range(len(self.columns)), "Explaining"
+                lambda j: self._findings(table, j, rows, among, worst), range(len(self.columns)), "Explaining"
             )
-            found = pl.concat([FINDINGS.to_frame(), *parts])
-            is_main = found["cell_score"].to_numpy() >= scores[found["row"].to_numpy()]
-            unjudged = without_numbers(table, rows[least == -1])
-            return pl.concat([found.filter(is_main), found.filter(~is_main), unjudged])
+            mains, others = zip(*parts, strict=True) if parts else ((), ())
+            return pl.concat([*mains, *others, without_numbers(table, rows[worst == -1])])
 
         over_ranges(score, len(table), _RANGE, "Scoring")
         return Judgement(scores, self.cut, explain, notes=notes_on_others(table, self.rule))
@@ -99,18 +92,23 @@ class Fences(GroupedDetector):
         """The scores of one column's cells."""
         scores, bounds = np.empty(len(values)), self.bounds[:, position : position + 1].copy()
         worst_excess(values[None], np.zeros(1, np.int64), groups, bounds, 0, len(values), scores)
-        return _round(scores)
+        return scores
 
-    def _findings(self, table: Table, position: int, rows: Ints, groups: Ints, least: Floats) -> pl.DataFrame:
-        column, values = table.columns[self.columns[position]], table.values[self.columns[position]][rows]
+    def _findings(
+        self, table: Table, position: int, rows: Ints, groups: Ints, worst: Floats
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """One column's cells that are the worst of their rows, and its others that reach the cut."""
+        column, values = table.columns[self.columns[position]], table.values[self.columns[position]].take(rows)
         scores = self.excess(position, values, groups)
-        if not len(at := np.flatnonzero((scores >= least) & (scores > -1))):
-            return FINDINGS.to_frame()
+        mains = np.flatnonzero((scores >= worst) & (scores > -1))
+        at = np.append(mains, np.flatnonzero((scores < worst) & (scores >= self.cut.level)))
+        if not len(at):
+            return FINDINGS.to_frame(), FINDINGS.to_frame()
         cells = Cells(column, values[at], scores[at], groups[at], self.bounds[:, position])
         reason = pl.concat_str(
             pl.lit(f"{column.name} is "), phrases.show(column, cells.values), self.words(cells, position)
         )
-        return phrases.findings(
+        found = phrases.findings(
             rows[at],
             kind="global",
             rule=self.rule,
@@ -119,6 +117,7 @@ class Fences(GroupedDetector):
             cell_score=cells.scores,
             expected=column.rounded(cells.bounds[3, cells.groups]),
         )
+        return found[: len(mains)], found[len(mains) :]
 
 
 def stacked(bounds: list[tuple[Floats, ...]], columns: list[Column]) -> Floats:
@@ -133,8 +132,3 @@ def stacked(bounds: list[tuple[Floats, ...]], columns: list[Column]) -> Floats:
 
 def side(is_above: np.ndarray, above: str = "above", below: str = "below") -> pl.Series:
     return pl.Series([below, above]).gather(is_above.astype(np.uint32))
-
-
-def _round(scores: Floats) -> Floats:
-    scores *= _PRECISION
-    return np.divide(np.rint(scores, out=scores), _PRECISION, out=scores)
