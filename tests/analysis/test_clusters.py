@@ -116,7 +116,7 @@ def test_skipping_settled_rows_changes_no_iteration():
     table = prepare(*typed_source(data)).table
     cloud = search.cloud_of(Space.fit(table, "euclidean", "none"), table)
 
-    centres, steps = search.refine(cloud, data[:6], 15)
+    centres, (steps,) = search.refine(cloud, data[:6], 15)
 
     assert steps == 15
     np.testing.assert_allclose(

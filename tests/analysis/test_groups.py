@@ -104,6 +104,15 @@ def test_many_clean_groups_give_next_to_nothing(count, size):
     assert len(outcrop.scan(shops(count, size), by="shop").outliers) <= 2
 
 
+def test_the_default_finds_a_departure_from_what_is_fixed_in_a_large_group():
+    table = shops(3, 300).sort("shop").select("shop", "warmth", "currency")
+    table[[3, 4, 5], "currency"] = "USD"
+
+    for found in (outcrop.scan(table, by="shop"), outcrop.fit(table, by="shop").scan(table)):
+        assert list(flagged(found)) == [3, 4, 5]
+        assert found.rows["reason"][3].endswith('currency is "USD"; it is "EUR" in 297 rows of the group')
+
+
 def test_levels_are_counted_and_repaired_within_the_group():
     table = pl.concat(
         [mixed(seed=1).with_columns(g=1), mixed().with_columns(g=2, colour="x" + pl.col("colour"))]

@@ -142,7 +142,7 @@ def test_a_reason_is_true_of_the_nearest_rows():
 
 
 def test_a_reason_names_a_level_that_the_neighbours_lack():
-    found = outcrop.scan(outcrop.example(), method="knn", top=3)
+    found = outcrop.scan(outcrop.example(), method=KNN(metric="gower"), top=3)
 
     assert 'country is "Germny", against "Germany" in its 5 nearest rows' in found.outliers["reason"]
 
@@ -161,3 +161,23 @@ def test_a_thousand_levels_work_unencoded(method):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(outcrop.InputError, match=next(iter(setting))):
         KNN(**setting)
+
+
+def test_bounds_left_by_a_top_are_never_read_as_scores():
+    data = np.random.default_rng(0).lognormal(size=(3_000, 3))
+    full, pruned = outcrop.scan(data, method="knn"), outcrop.scan(data, method="knn", top=5)
+
+    assert (scores(pruned) > scores(full)).any()
+    assert np.array_equal(pruned.outcome.exact.judgement.scores, scores(full))
+    assert pruned.top(200).select("row", "score").equals(full.top(200).select("row", "score"))
+    assert pruned.top(200)["is_outlier"].sum() == 5
+
+
+@pytest.mark.parametrize("method", ["knn", "lof", "cof"])
+def test_a_wild_number_stands_out_among_categories_and_copies(method):
+    rng = np.random.default_rng(0)
+    levels = {f"level {j}": rng.choice(list("abcdef"), 150) for j in range(9)}
+    table = pl.DataFrame({**levels, "cost": rng.lognormal(6, 0.5, 150)})[np.arange(900) % 150]
+    table[7, "cost"] = 400_000
+
+    assert outcrop.scan(table, method=method).outliers["row"].to_list() == [7]

@@ -26,7 +26,7 @@ def test_the_list_as_json(capsys):
 
     [method] = json.loads(capsys.readouterr().out)
     assert {each["name"]: each["default"] for each in method["settings"]} == {
-        "metric": "auto",
+        "metric": "euclidean",
         "scale": "robust",
         "k": 20,
     }

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from outcrop.api import display
-from outcrop.arrays import Ints
+from outcrop.arrays import Floats, Ints
 from outcrop.files.writer import PathLike, write_beside
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.outcome import Outcome
@@ -109,7 +109,7 @@ class Result:
 
         They replace any earlier verdicts.
         """
-        return Result(with_verdicts(self.outcome, verdicts))
+        return Result(with_verdicts(self.outcome.exact, verdicts))
 
     def summary(self) -> pl.DataFrame:
         """The outliers counted by kind, rule and column and, where rows have one, by group and cluster.
@@ -192,7 +192,8 @@ class Result:
 
     @cached_property
     def _flagged(self) -> Ints:
-        return self._oddest_first(np.flatnonzero(self.outcome.judgement.scores >= self.cut))
+        scores = self.outcome.judgement.scores
+        return _oddest_first(scores, np.flatnonzero(scores >= self.cut))
 
     @cached_property
     def _listed(self) -> pl.DataFrame:
@@ -215,19 +216,22 @@ class Result:
         return find_patterns(self.outcome.data)
 
     def _oddest(self, n: int, among: Ints) -> pl.DataFrame:
-        scores = self.outcome.judgement.scores[among]
-        least = CutOptions(top=n).level(scores, self.outcome.judgement.cut)
-        rows = self._oddest_first(among[scores >= least])[:n]
-        return self.outcome.rows(self.outcome.findings(rows), rows)
-
-    def _oddest_first(self, rows: Ints) -> Ints:
-        return rows[np.argsort(-self.outcome.judgement.scores[rows], kind="stable")]
+        is_among_flagged = np.count_nonzero(self.outcome.judgement.scores[among] >= self.cut) >= n
+        outcome = self.outcome if is_among_flagged else self.outcome.exact
+        scores = outcome.judgement.scores
+        least = CutOptions(top=n).level(scores[among], outcome.judgement.cut)
+        rows = _oddest_first(scores, among[scores[among] >= least])[:n]
+        return outcome.rows(outcome.findings(rows), rows)
 
     def __repr__(self) -> str:
         return display.as_text(self.listing(10))
 
     def _repr_html_(self) -> str:
         return display.as_html(self.listing(10))
+
+
+def _oddest_first(scores: Floats, rows: Ints) -> Ints:
+    return rows[np.argsort(-scores[rows], kind="stable")]
 
 
 def records(frame: pl.DataFrame) -> list[dict[str, Any]]:

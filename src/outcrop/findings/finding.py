@@ -60,6 +60,8 @@ class Judgement:
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     """Whole tables for the result, such as `centres`."""
     notes: tuple[str, ...] = ()
+    in_full: Callable[[], Floats] | None = None
+    """Set when the scores below the flagged ones may be only bounds. It works them all out."""
 
     @cached_property
     def faults(self) -> Mapping[int, str]:

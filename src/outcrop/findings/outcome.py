@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,15 @@ class Outcome:
     untaught: "Outcome | None" = None
     """The outcome before labels changed it."""
 
+    @cached_property
+    def exact(self) -> "Outcome":
+        """With the same flags, and a true score for every row where a top left bounds."""
+        if self.judgement.in_full is None:
+            return self
+        known = self.judgement.scores
+        scores = np.where(known >= self.cut, known, self.judgement.in_full())
+        return replace(self, judgement=replace(self.judgement, scores=scores, in_full=None))
+
     def findings(self, rows: Ints) -> pl.DataFrame:
         return self.judgement.explain(rows) if len(rows) else FINDINGS.to_frame()
 
@@ -49,7 +59,9 @@ class Outcome:
         extras = pl.DataFrame(dict(self.judgement.extras))
         if positions is None:
             positions = np.arange(len(scores))
-            words = pl.DataFrame(each(lambda texts: scattered(texts, found, len(scores)), words.get_columns()))
+            words = pl.DataFrame(
+                each(lambda texts: scattered(texts, found, len(scores)), words.get_columns())
+            )
         else:
             order = np.argsort(found)
             scores, words = scores[positions], words[order[np.searchsorted(found[order], positions)]]

@@ -2,9 +2,13 @@
 
 Both measure a tile of rows against every centre, and add the rows to a tally from which the next centres
 follow. A *gap* is what a row's filled columns add up to: the square of its distance if Euclidean.
+
+The rows may be those of several groups of one size, one after another. In the kernels that Python calls,
+centres and tallies have a first axis for these groups.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -73,11 +77,34 @@ def _two_least(gaps: Floats, count: int, labels: Ints, least: Floats, second: Fl
             least[i] = min(gap, best)
 
 
+@helper
+def _spans(cloud: Cloud, groups: int, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
+    """Each group that has rows from `start` to `stop`, with where those start and stop."""
+    size = len(cloud.weights) // groups
+    for group in range(start // size, (stop - 1) // size + 1):
+        yield group, max(start, group * size), min(stop, (group + 1) * size)
+
+
 @kernel
 def nearest(
+    cloud: Cloud,
+    centres: Floats,
+    counts: Ints,
+    start: int,
+    stop: int,
+    labels: Ints,
+    least: Floats,
+    second: Floats,
+) -> None:
+    """Each row's nearest among the first `counts` centres, its gap to it, and its gap to the next."""
+    for group, first, last in _spans(cloud, len(centres), start, stop):
+        _nearest(cloud, centres[group, : counts[group]], first, last, labels, least, second)
+
+
+@helper
+def _nearest(
     cloud: Cloud, centres: Floats, start: int, stop: int, labels: Ints, least: Floats, second: Floats
 ) -> None:
-    """Each row's nearest centre, its gap to it, and its gap to the next."""
     tile, gaps = np.empty((len(cloud.points), _TILE)), np.empty((len(centres), _TILE))
     for first in range(start, stop, _TILE):
         count = min(_TILE, stop - first)
@@ -92,6 +119,12 @@ def recentre(cloud: Cloud, tally: Floats, centres: Floats, drift: Floats) -> Non
 
     `drift` becomes the most that this can have cut, for a row of each cluster, the lead of its own centre.
     """
+    for group in range(len(centres)):
+        _recentre(cloud, tally[group], centres[group], drift[group])
+
+
+@helper
+def _recentre(cloud: Cloud, tally: Floats, centres: Floats, drift: Floats) -> None:
     farthest = 0.0
     for cluster in range(len(centres)):
         moved, weight = 0.0, tally[cluster, -1]
@@ -124,12 +157,31 @@ def reassign(
     labels: Ints,
     leads: Floats,
     tally: Floats,
-) -> int:
-    """Give rows to their nearest centres, enter the moves in `tally`, and count them.
+) -> Ints:
+    """Give rows to their nearest centres, enter the moves in `tally`, and count those of each group.
 
     `leads` bounds how much nearer a row's own centre is than any other, so most rows need no measuring
     (Hamerly, 2010). A row starts with the label -1 and no lead.
     """
+    moves = np.zeros(len(centres), np.int64)
+    for group, first, last in _spans(cloud, len(centres), start, stop):
+        moves[group] = _reassign(
+            cloud, centres[group], drift[group], first, last, labels, leads, tally[group]
+        )
+    return moves
+
+
+@helper
+def _reassign(
+    cloud: Cloud,
+    centres: Floats,
+    drift: Floats,
+    start: int,
+    stop: int,
+    labels: Ints,
+    leads: Floats,
+    tally: Floats,
+) -> int:
     points = cloud.points
     tile, gaps = np.empty((len(points), _TILE)), np.empty((len(centres), _TILE))
     rows, found = np.empty(_TILE, np.int64), np.empty(_TILE, np.int64)
@@ -194,11 +246,23 @@ def _draw(chances: Floats, uniform: float) -> int:
 
 
 @kernel
-def k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, centres: Floats) -> float:
-    """One start: seed `centres` by greedy k-means++, iterate, and return the sum of weighted gaps.
+def k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, centres: Floats) -> Floats:
+    """One start: seed `centres` by greedy k-means++, iterate, and return each group's sum of weighted gaps.
 
     `uniforms` has a line for each centre, with a number for each candidate to try.
     """
+    costs, size = np.empty(len(centres)), len(cloud.weights) // len(centres)
+    points = np.empty((len(cloud.points), size))
+    for group in range(len(centres)):
+        _load(cloud, group * size, size, points)
+        weights = cloud.weights[group * size : (group + 1) * size]
+        own = Cloud(points, weights, cloud.is_category, cloud.is_plain, cloud.slots, cloud.is_euclidean)
+        costs[group] = _k_means(own, typical[group], uniforms, most_steps, centres[group])
+    return costs
+
+
+@helper
+def _k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, centres: Floats) -> float:
     width, count = cloud.points.shape
     labels, leads = np.empty(count, np.int64), np.empty(count)
     closest, chances, gaps, spare = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
@@ -212,7 +276,7 @@ def k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, ce
             for column in range(width):
                 value = cloud.points[column, drawn]
                 candidate[0, column] = value if value == value else typical[column]
-            nearest(cloud, candidate, zero, count, labels, gaps, spare)
+            _nearest(cloud, candidate, zero, count, labels, gaps, spare)
             cost = 0.0
             for row in range(count):
                 gaps[row] = min(closest[row], gaps[row] if cloud.is_euclidean else gaps[row] * gaps[row])
@@ -228,10 +292,10 @@ def k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, ce
     for row in range(count):
         labels[row], leads[row] = -1, 0.0
     for _ in range(most_steps):
-        if not reassign(cloud, centres, drift, zero, count, labels, leads, tally):
+        if not _reassign(cloud, centres, drift, zero, count, labels, leads, tally):
             break
-        recentre(cloud, tally, centres, drift)
-    nearest(cloud, centres, zero, count, labels, gaps, spare)
+        _recentre(cloud, tally, centres, drift)
+    _nearest(cloud, centres, zero, count, labels, gaps, spare)
     cost = 0.0
     for row in range(count):
         cost += cloud.weights[row] * gaps[row]
@@ -320,12 +384,33 @@ def fuzzy_step(
     tolerance: float,
     start: int,
     stop: int,
+    is_done: Bools,
     tally: Floats,
-) -> bool:
-    """Add rows to `tally` by their memberships to the power m. True if none moved since `earlier`.
+) -> Bools:
+    """Add rows to `tally` by their memberships to the power m. True where none moved since `earlier`.
 
     No membership is kept. The earlier ones are worked out again, but only until one is seen to have moved.
     """
+    is_settled = np.ones(len(centres), np.bool_)
+    for group, first, last in _spans(cloud, len(centres), start, stop):
+        if not is_done[group]:
+            is_settled[group] = _fuzzy_step(
+                cloud, centres[group], earlier[group], m, tolerance, first, last, tally[group]
+            )
+    return is_settled
+
+
+@helper
+def _fuzzy_step(
+    cloud: Cloud,
+    centres: Floats,
+    earlier: Floats,
+    m: float,
+    tolerance: float,
+    start: int,
+    stop: int,
+    tally: Floats,
+) -> bool:
     clusters = len(centres)
     tile, ratios = np.empty((len(cloud.points), _TILE)), np.empty((clusters, _TILE))
     shares, before = np.empty((clusters + 1, _TILE)), np.empty((clusters + 1, _TILE))
@@ -357,13 +442,14 @@ def fuzzy_step(
 @kernel
 def memberships(cloud: Cloud, centres: Floats, m: float, start: int, stop: int, out: Floats) -> None:
     """A line of `out` for each cluster."""
-    clusters = len(centres)
+    clusters = centres.shape[1]
     tile, ratios = np.empty((len(cloud.points), _TILE)), np.empty((clusters, _TILE))
     shares = np.empty((clusters + 1, _TILE))
-    for first in range(start, stop, _TILE):
-        count = min(_TILE, stop - first)
-        _load(cloud, first, count, tile)
-        _share(cloud, tile, count, centres, m, ratios, shares)
-        for cluster in range(clusters):
-            for i in range(count):
-                out[cluster, first + i] = shares[cluster, i] / shares[clusters, i]
+    for group, low, high in _spans(cloud, len(centres), start, stop):
+        for first in range(low, high, _TILE):
+            count = min(_TILE, high - first)
+            _load(cloud, first, count, tile)
+            _share(cloud, tile, count, centres[group], m, ratios, shares)
+            for cluster in range(clusters):
+                for i in range(count):
+                    out[cluster, first + i] = shares[cluster, i] / shares[clusters, i]

@@ -3,32 +3,56 @@
 A number goes right when it is above the node's threshold, and a level when its bit is in the node's mask.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from outcrop.arrays import Floats, Hashes, Ints
-from outcrop.kernels.compiled import helper, kernel
+from outcrop.kernels.compiled import helper, kernel, lean_kernel, step
 
 _UNSEEN = 63  # the bit of levels that were not fitted; the others share the bits below
 
 
+class Nodes(NamedTuple):
+    """Trees × nodes."""
+
+    columns: Ints
+    thresholds: Floats
+    masks: Hashes
+    sizes: Ints
+    """How many of the tree's sample reach each node. It goes on to the leaves, and is 0 below one."""
+
+
 @kernel
-def grow(
-    values: Floats,
-    typical: Floats,
+def grow(cells: Floats, levels: Ints, samples: Ints, seeds: Hashes, nodes: Nodes) -> None:
+    """Grow a tree on each line of `samples`, which are rows of what `as_cells` gives. `nodes` come as zeros.
+
+    `levels` counts a category's levels, and is 0 for a number.
+    """
+    rows, shuffled = np.empty(samples.shape[1], np.int64), np.empty(len(cells), np.int64)
+    starts, line, state = np.empty(nodes.sizes.shape[1], np.int64), np.empty(len(rows)), seeds[:1].copy()
+    for tree in range(len(samples)):
+        state[0] = seeds[tree]
+        for i in range(len(rows)):
+            rows[i] = samples[tree, i]
+        for column in range(len(cells)):
+            shuffled[column] = column
+        _grow_tree(cells, levels, rows, shuffled, starts, line, state, nodes, tree)
+
+
+@step
+def _grow_tree(
+    cells: Floats,
     levels: Ints,
     rows: Ints,
+    shuffled: Ints,
+    starts: Ints,
+    line: Floats,
     state: Hashes,
-    columns: Ints,
-    thresholds: Floats,
-    masks: Hashes,
-    sizes: Ints,
+    nodes: Nodes,
+    tree: int,
 ) -> None:
-    """Grow one tree on some `rows` of a table. `levels` counts a category's levels, and is 0 for a number.
-
-    The last four arrays come as zeros; below a leaf, sizes stay so. `state` seeds the choices.
-    """
-    width, cells = len(values), np.empty(len(rows))
-    shuffled, starts = np.arange(width), np.zeros(len(sizes), np.int64)
+    width, columns, sizes = len(cells), nodes.columns[tree], nodes.sizes[tree]
     starts[1], sizes[1] = 0, len(rows)
     for node in range(1, len(columns)):
         start, stop = starts[node], starts[node] + sizes[node]
@@ -38,23 +62,52 @@ def grow(
             shuffled[tried], shuffled[pick] = shuffled[pick], shuffled[tried]
             column, low, high = shuffled[tried], np.inf, -np.inf
             for i in range(start, stop):
-                cells[i] = _cell(values[column, rows[i]], typical[column], levels[column])
-                low, high = min(low, cells[i]), max(high, cells[i])
+                line[i] = value = cells[column, np.uint64(rows[i])]
+                low, high = value if value < low else low, value if value > high else high
             if low == high:
                 continue
-            columns[node], middle = column, start
+            mask, threshold, middle = np.uint64(0), 0.0, start
             if levels[column]:
-                masks[node] = _split_levels(cells[start:stop], state)
+                mask = _split_levels(line[start:stop], state)
             else:
                 threshold = low + _uniform(state) * (high - low)
-                thresholds[node] = threshold if threshold < high else low
-            for i in range(start, stop):
-                if not (masks[node] & _bit(cells[i]) != 0 if levels[column] else cells[i] > thresholds[node]):
-                    rows[middle], rows[i] = rows[i], rows[middle]
-                    middle += 1
+                threshold = threshold if threshold < high else low
+            columns[node], nodes.masks[tree, node], nodes.thresholds[tree, node] = column, mask, threshold
+            for i in range(start, stop):  # swapping every row leaves no branch to mispredict
+                rows[middle], rows[i] = rows[i], rows[middle]
+                middle += not _goes_right(line[i], threshold, mask)
             starts[2 * node], sizes[2 * node] = start, middle - start
             starts[2 * node + 1], sizes[2 * node + 1] = middle, stop - middle
             break
+
+
+@lean_kernel
+def walk(
+    cells: Floats, nodes: Nodes, lengths: Floats, halvings: Floats, totals: Floats, worth: Floats
+) -> None:
+    """Add to `totals` the length of each row's path in each tree: its depth, and the `lengths` of its leaf.
+
+    Unless `worth` is empty, add there the `halvings` that each cell's splits were worth beyond one each.
+    Both tables go by the size of a node.
+    """
+    for tree in range(len(nodes.sizes)):
+        sizes, columns, masks = nodes.sizes[tree], nodes.columns[tree], nodes.masks[tree]
+        for row in range(len(totals)):
+            node, depth = np.uint64(1), 0
+            while node < len(columns) and sizes[node + node]:
+                column, before = np.uint64(columns[node]), sizes[node]
+                node += node + np.uint64(
+                    _goes_right(cells[column, row], nodes.thresholds[tree, node], masks[node])
+                )
+                depth += 1
+                if len(worth):
+                    worth[column, row] += max(halvings[before] - halvings[sizes[node]] - 1, 0.0)
+            totals[row] += depth + lengths[sizes[node]]
+
+
+@step
+def _goes_right(cell: float, threshold: float, mask: np.uint64) -> bool:
+    return bool(mask & _bit(cell) != 0 if mask else cell > threshold)
 
 
 @helper
@@ -66,7 +119,7 @@ def _cell(value: float, typical: float, levels: int) -> float:
     return value
 
 
-@helper
+@step
 def _split_levels(cells: Floats, state: Hashes) -> np.uint64:
     """A random part of the levels present. Absent levels join the side with fewer rows."""
     present = chosen = np.uint64(0)
@@ -80,12 +133,12 @@ def _split_levels(cells: Floats, state: Hashes) -> np.uint64:
     return chosen | ~present if 2 * count < len(cells) else chosen
 
 
-@helper
+@step
 def _bit(level: float) -> np.uint64:
     return np.uint64(1) << np.uint64(level)
 
 
-@helper
+@step
 def _random(state: Hashes) -> np.uint64:
     """SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -94,7 +147,7 @@ def _random(state: Hashes) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@helper
+@step
 def _uniform(state: Hashes) -> float:
     return float(_random(state) >> np.uint64(11)) / 2.0**53
 

@@ -10,7 +10,7 @@ from outcrop.kernels.neighbours.graphs import mean_among
 from outcrop.methods.base import Task, setting
 from outcrop.methods.distance import (
     NeighbourDetector,
-    _DistanceMethod,
+    _NeighbourMethod,
     among_copies,
     neighbour_cut,
     never_zero,
@@ -20,7 +20,7 @@ from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Queries
 
 
-class COF(_DistanceMethod):
+class COF(_NeighbourMethod):
     """Rows that are loosely linked to their neighbours. Use it when normal rows form lines or thin shapes.
 
     A score near 1 is ordinary. Neighbours are distinct rows, which keeps scores finite among copies.

@@ -8,6 +8,7 @@ import polars as pl
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings import phrases
 from outcrop.findings.wording import counted
+from outcrop.kernels.keys import copies, keys_of
 from outcrop.kernels.threads import over_ranges
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Neighbours, Queries
@@ -21,32 +22,33 @@ class Contrast(NamedTuple):
     reasons: pl.Series
 
 
-def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, copies: bool) -> Contrast:
+def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, with_copies: bool) -> Contrast:
     """Name the column that adds most to each row's distances, and the next if it adds a third as much."""
-    space, graph = neighbours.space, neighbours.nearest(queries, k, copies=copies)
+    graph = neighbours.nearest(queries, k, copies=with_copies)
     others = np.sort(neighbours.first_rows[graph.points[queries.of_row]], axis=1)
     points, each_row = queries.points[queries.of_row].T, np.arange(len(table))
+    # In a batch, a row has the space of its group.
+    space = neighbours.space.take(neighbours.first_rows[queries.selves[queries.of_row]])
 
     def add_up(start: int, stop: int) -> Floats:
-        parts = space.parts(points[:, start:stop, None], neighbours.rows[:, others[start:stop]])
-        return np.nansum(parts, axis=2) - np.isnan(points[:, start:stop])
+        some = slice(start, stop)
+        parts = space.take(some).parts(points[:, some, None], neighbours.rows[:, others[some]])
+        return np.nansum(parts, axis=2) - np.isnan(points[:, some])
 
     size = 1_000_000 // (table.width * max(others.shape[1], 1)) + 1
     shares = np.hstack(over_ranges(add_up, len(table), size))
     ranked = np.argsort(-shares, axis=0, kind="stable")[:2]
 
     def clauses(columns: Ints, whom: str) -> pl.Series:
-        theirs = (
-            neighbours.rows[columns[:, None], others] * space.unit[columns, None]
-            + space.origin[columns, None]
-        )
+        placed = neighbours.rows[columns[:, None], others]
+        theirs = space.restore_cells(placed, columns)
         # Scaling and back may not give the same bits, and equal cells must stay equal.
-        is_equal = neighbours.rows[columns[:, None], others] == points[columns, each_row][:, None]
+        is_equal = placed == points[columns, each_row][:, None]
         return _clauses(
             table, columns, np.where(is_equal, table.values[columns, each_row][:, None], theirs), whom
         )
 
-    noun = "nearest distinct row" if neighbours.has_copies and not copies else "nearest row"
+    noun = "nearest distinct row" if neighbours.has_copies and not with_copies else "nearest row"
     reasons = clauses(ranked[0], f"its {counted(others.shape[1], noun)}".replace("its 1 ", "its "))
     if table.width > 1:
         first, second = np.take_along_axis(shares, ranked, axis=0)
@@ -63,7 +65,7 @@ def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Serie
     gaps = theirs - values[:, None]
     # Told are the neighbours on the side that pulls harder, or with the commonest other level.
     is_above = np.nansum(gaps, axis=1, keepdims=True) > 0
-    rival = np.fmin.reduce(np.where(gaps == 0, np.nan, theirs), axis=1, initial=np.nan, keepdims=True)
+    rival = _commonest(np.where(is_category[:, None] & (gaps != 0), theirs, np.nan))
     is_told = np.where(is_category[:, None], theirs == rival, np.where(is_above, gaps > 0, gaps < 0))
     is_told |= ~is_told.any(axis=1, keepdims=True) & ~np.isnan(theirs)
     low, high = (end.reduce(theirs, axis=1, initial=np.nan, where=is_told) for end in (np.fmin, np.fmax))
@@ -84,6 +86,14 @@ def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Serie
     return words.select(
         pl.format("{} is {}, against {} in {}{}", "name", "value", usual, some, pl.lit(whom))
     ).to_series()
+
+
+def _commonest(levels: Floats) -> Floats:
+    """Of each line, as a column; the first of those that tie, or NaN."""
+    lines, places = np.nonzero(levels >= 0)
+    counts = np.zeros(levels.shape, np.int64)
+    counts[lines, places] = copies(keys_of([lines.astype(float), levels[lines, places]]))
+    return np.take_along_axis(levels, counts.argmax(axis=1)[:, None], 1) if levels.size else levels
 
 
 def _is_rare(neighbours: Neighbours, columns: Ints, values: Floats) -> Bools:

@@ -1,8 +1,9 @@
 """What the distance methods share: their settings, and the shape of a detector that asks for neighbours."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,12 @@ from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.findings.tails import tail_cut
-from outcrop.methods.base import Detector, Method, setting
+from outcrop.methods.base import Detector, Method, Task, setting
+from outcrop.methods.batching import Scanned, _Batching
 from outcrop.methods.contrast import contrast
+from outcrop.table.batch import Batch, alike
 from outcrop.table.encoded import Table
-from outcrop.table.neighbours import Graph, Neighbours, Queries
+from outcrop.table.neighbours import Graph, Neighbours, Queries, distinct_counts
 from outcrop.table.space import Metric, Scale, Space
 
 
@@ -31,6 +34,25 @@ class _DistanceMethod(Method):
 
     def neighbours(self, table: Table) -> Neighbours:
         return Neighbours.fit(table, self.space(table))
+
+
+class _NeighbourMethod(_DistanceMethod, _Batching):
+    """Scores a row by its `k` nearest, and cuts by `neighbour_cut`."""
+
+    if TYPE_CHECKING:
+        k: int = 0
+    _: KW_ONLY
+    # Under Gower's distance no number adds more than a level does, so even a wild one does not stand out.
+    metric: Metric | Literal["auto"] = setting("euclidean", "How rows are compared.")
+
+    def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
+        # Groups go together if their rows have equally many neighbours, and all or none of them have copies.
+        counts = distinct_counts(batch)
+        for groups in alike(2 * np.minimum(counts, self.k + 1) + (counts < batch.size)):
+            judgement = self.scan(batch.only(groups), task)
+            yield Scanned(
+                groups, judgement, list(map(neighbour_cut, judgement.scores.reshape(len(groups), -1)))
+            )
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,9 @@ class NeighbourDetector(Detector):
     def remark(self, scores: Floats) -> pl.Series:
         """What each score says, to end a reason with."""
 
+    def remarks(self, scores: Floats, rows: Ints) -> pl.Series:
+        return self.remark(scores[rows])
+
     @property
     def holds_rows(self) -> bool:
         return True
@@ -66,7 +91,7 @@ class NeighbourDetector(Detector):
         def explain(rows: Ints) -> pl.DataFrame:
             asked = queries.take(queries.of_row[rows])
             found = contrast(self.neighbours, table.take(rows), asked, self.k, self.counts_copies)
-            reasons = found.reasons + self.remark(scores[rows])
+            reasons = found.reasons + self.remarks(scores, rows)
             return phrases.findings(
                 rows, kind=found.kinds, rule=self.rule, column=found.columns, reason=reasons
             )
@@ -77,8 +102,8 @@ class NeighbourDetector(Detector):
 def neighbour_cut(scores: Floats) -> Cut:
     """On a lattice many rows tie and the tail says little. There a row must also score twice the usual."""
     cut, sample = tail_cut(scores), scores[:: len(scores) // 5_000 + 1]
-    usual = float(np.median(sample))
-    is_lattice = np.count_nonzero(np.isclose(sample, usual, 1e-6, 0)) > max(len(sample) / 10, 2)
+    usual = float(np.sort(sample)[len(sample) // 2])
+    is_lattice = np.count_nonzero(np.abs(sample - usual) <= 1e-6 * usual) > max(len(sample) / 10, 2)
     return Cut(2 * usual, usual / 4) if is_lattice and cut.level < 2 * usual else cut
 
 

@@ -89,7 +89,7 @@ class ForeignDetector(Detector):
                 [self._relief(part.take(slice(start, start + 1_000))) for start in range(0, len(rows), 1_000)]
             )
             remarks = pl.repeat(f"; this weighs most in the row's {name} score", len(rows), eager=True)
-            return self.usual.findings(part, rows, relief, name, remarks)
+            return self.usual.findings(table, rows, relief, name, remarks)
 
         return Judgement(scores, self.cut, explain)
 

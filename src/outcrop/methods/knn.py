@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Bools, Floats
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.kernels.neighbours.graphs import farthest
 from outcrop.methods.base import Task, setting
-from outcrop.methods.distance import NeighbourDetector, _DistanceMethod, neighbour_cut
+from outcrop.methods.distance import NeighbourDetector, _NeighbourMethod, neighbour_cut
 from outcrop.methods.top import Algorithm, find_top
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Graph, Neighbours, Queries
@@ -22,7 +22,7 @@ from outcrop.table.neighbours import Graph, Neighbours, Queries
 Aggregate = Literal["kth", "mean"]
 
 
-class KNN(_DistanceMethod):
+class KNN(_NeighbourMethod):
     """Rows that are far from their nearest rows. A good first choice, and very quick when given a top.
 
     In a scan with `top`, only the top rows are sure to have exact scores. Others may keep a bound.
@@ -37,9 +37,11 @@ class KNN(_DistanceMethod):
     )
 
     def fit(self, table: Table, task: Task) -> "Distances":
-        neighbours, k = self.neighbours(table), min(self.k, len(table) - 1)
+        neighbours, k = self.neighbours(table), min(self.k, (size := table.lines.shape[2]) - 1)
         scores = neighbours.own.by_row(_measure(neighbours, k, self.aggregate, neighbours.own)[0])
-        return Distances(neighbours, k, scores, neighbour_cut(scores), self.aggregate, _usual(scores))
+        medians = np.partition(scores.reshape(-1, size), size // 2)[:, size // 2]
+        usual = medians.item() if len(medians) == 1 else medians.repeat(size)
+        return Distances(neighbours, k, scores, neighbour_cut(scores), self.aggregate, usual)
 
     def scan(self, table: Table, task: Task) -> Judgement:
         if task.top is None or (self.algorithm == "auto" and task.top > len(table) / 50):
@@ -51,7 +53,12 @@ class KNN(_DistanceMethod):
         )
         scores = neighbours.own.by_row(top.scores)
         detector = Distances(neighbours, k, scores, Cut(top.cutoff, 0.0), self.aggregate, usual=0.0)
-        return replace(detector.judge(table, own=True), details={"pruning": top.pruning}, notes=(top.note,))
+        return replace(
+            detector.judge(table, own=True),
+            details={"pruning": top.pruning},
+            notes=(top.note,),
+            in_full=lambda: neighbours.own.by_row(measure(neighbours.own)[0]),
+        )
 
 
 @stored("neighbour_distances")
@@ -61,16 +68,19 @@ class Distances(NeighbourDetector):
     counts_copies = True
 
     aggregate: Aggregate
-    usual: float
-    """The median score of the fitted rows; 0 where it is not known."""
+    usual: float | Floats
+    """The median score of the fitted rows, or in a batch of each row's group; 0 where it is not known."""
 
     def score(self, queries: Queries) -> Floats:
         return _measure(self.neighbours, self.k, self.aggregate, queries)[0]
 
+    def remarks(self, scores: Floats, rows: Ints) -> pl.Series:
+        usual = np.broadcast_to(self.usual, len(scores))[rows]
+        remarks = self.remark(scores[rows] / np.where(usual > 0, usual, 1))
+        return remarks.zip_with(pl.Series(usual > 0), pl.Series([""]))
+
     def remark(self, scores: Floats) -> pl.Series:
-        if not self.usual:
-            return pl.repeat("", len(scores), eager=True)
-        return "; they are " + phrases.fixed(scores / self.usual, 1) + " times as far off as is usual"
+        return "; they are " + phrases.fixed(scores, 1) + " times as far off as is usual"
 
 
 def _measure(
@@ -93,7 +103,3 @@ def _measure(
 
     neighbours.each_nearest(note, queries, k, copies=True, floor=floor, whole=whole)
     return scores, is_exact
-
-
-def _usual(scores: Floats) -> float:
-    return float(np.partition(scores, len(scores) // 2)[len(scores) // 2])

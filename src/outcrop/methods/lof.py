@@ -11,7 +11,7 @@ from outcrop.kernels.neighbours.graphs import farthest, mean_among, mean_reach
 from outcrop.methods.base import Task, setting
 from outcrop.methods.distance import (
     NeighbourDetector,
-    _DistanceMethod,
+    _NeighbourMethod,
     among_copies,
     neighbour_cut,
     never_zero,
@@ -21,7 +21,7 @@ from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Queries
 
 
-class LOF(_DistanceMethod):
+class LOF(_NeighbourMethod):
     """Rows that lie in a thinner crowd than their neighbours do. Use it when clusters differ in density.
 
     A score near 1 is ordinary. Neighbours are distinct rows, which keeps densities finite among copies.

@@ -36,6 +36,11 @@ class Table:
     def width(self) -> int:
         return len(self.columns)
 
+    @property
+    def lines(self) -> Floats:
+        """Columns × groups × rows. Unless the table is a `Batch`, it is one group."""
+        return self.values[:, None]
+
     @cached_property
     def is_category(self) -> Bools:
         return np.array([column.is_category for column in self.columns], dtype=bool)

@@ -11,16 +11,19 @@ import numpy as np
 
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
+from outcrop.kernels.keys import keys_of
 from outcrop.kernels.neighbours.distinct import Distinct, gathered
 from outcrop.kernels.neighbours.graphs import Graph, chain, count_copies
+from outcrop.kernels.neighbours.huddles import Huddles
 from outcrop.kernels.neighbours.index import Index, Lists, near_together
 from outcrop.kernels.neighbours.measure import Ruler
 from outcrop.kernels.neighbours.sums import sums_within
 from outcrop.kernels.threads import over_ranges
+from outcrop.table.batch import Batch
 from outcrop.table.encoded import Table
 from outcrop.table.space import Space
 
-__all__ = ["Graph", "Lists", "Neighbours", "Queries"]
+__all__ = ["Graph", "Lists", "Neighbours", "Queries", "distinct_counts"]
 
 R = TypeVar("R")
 
@@ -56,7 +59,7 @@ class Neighbours:
     def __init__(self, space: Space, rows: Floats) -> None:
         """`rows` are as `space.place` gives them."""
         self.space, self.rows = space, rows
-        distinct, ruler = Distinct.of(rows), Ruler(space.metric == "euclidean", space.metric == "gower")
+        distinct, ruler = Distinct.of(rows), _ruler(space)
         self._index = index = Index(
             distinct.points, distinct.first_rows, ruler, space.is_category, space.typical
         )
@@ -64,9 +67,13 @@ class Neighbours:
         self.first_rows = index.fitted.ranks
         self.has_copies = distinct.of_row is not None
         self.copies = np.bincount(self.own.of_row) if self.has_copies else np.ones(len(index), np.int64)
+        self._measuring = index.fitted.exact, index.caps, ruler
+        self._within_reach = rows.shape[1], len(index)  # of a query: rows, and points
 
     @classmethod
     def fit(cls, table: Table, space: Space) -> "Neighbours":
+        if isinstance(table, Batch):
+            return _WithinGroups(space, space.place(table), table.size)
         return cls(space, space.place(table))
 
     def queries(self, table: Table, own: bool) -> Queries:
@@ -105,11 +112,11 @@ class Neighbours:
         A query is dropped once its k-th distance is sure to be under `floor`. Its points are then -1, and
         its distances a bound on the k-th. With `whole`, the points are scanned without the tree.
         """
-        search = self._index.search(queries.points, queries.selves, whole=whole)
+        find = self._finder(queries, floor, whole)
         points, rows = self._most(queries, k, False), self._most(queries, k, copies)
 
         def run(start: int, stop: int) -> R:
-            graph, _ = search.nearest(part := slice(start, stop), points, floor)
+            graph = find(part := slice(start, stop), points)
             if copies and self.has_copies:
                 graph = self._with_copies(graph, queries.selves[part], rows)
             return work(part, graph)
@@ -144,7 +151,7 @@ class Neighbours:
 
         `weights`, queries × columns, multiply each column's differences along that query's chain.
         """
-        index, k, width = self._index, graph.points.shape[1], len(self.rows)
+        (exact, caps, ruler), k, width = self._measuring, graph.points.shape[1], len(self.rows)
         out = np.empty(len(queries.points))
 
         def run(start: int, stop: int) -> None:
@@ -156,16 +163,7 @@ class Neighbours:
                 np.ones((stop - start, width)) if weights is None else np.ascontiguousarray(weights[part])
             )
             local = np.empty((k + 3, max(width, k)))
-            chain(
-                queries.points[part],
-                members,
-                index.fitted.exact,
-                stretch,
-                index.caps,
-                index.ruler,
-                local,
-                out[part],
-            )
+            chain(queries.points[part], members, exact, stretch, caps, ruler, local, out[part])
 
         over_ranges(
             run, len(queries.points), 20_000_000 // (k * k * (width + 8) + 1_000) + 1, "Chaining neighbours"
@@ -176,9 +174,14 @@ class Neighbours:
         """For each fitted point, a bound on its k-th distance that takes no search."""
         return self._index.partition_bounds(k)
 
+    def _finder(self, queries: Queries, floor: float, whole: bool) -> Callable[[slice, int], Graph]:
+        search = self._index.search(queries.points, queries.selves, whole=whole)
+        return lambda part, k: search.nearest(part, k, floor)[0]
+
     def _most(self, queries: Queries, k: int, copies: bool) -> int:
         are_fitted = bool(len(queries.points) and queries.selves[0] >= 0)
-        return min(k, len(self.own.of_row if copies else self.copies) - are_fitted)
+        rows, points = self._within_reach
+        return min(k, (rows if copies else points) - are_fitted)
 
     def _with_copies(self, graph: Graph, selves: Ints, k: int) -> Graph:
         out = Graph(np.empty((len(selves), k)), np.empty((len(selves), k), np.int32))
@@ -187,5 +190,34 @@ class Neighbours:
 
     def _range_size(self, queries: int, k: int) -> int:
         """Queries in one piece of work: few enough to stop soon if it has to measure every pair."""
-        slowest = 2e10 / (len(self.copies) * len(self.rows)) if len(self.rows) > 5 else np.inf
+        slowest = 2e10 / (self._within_reach[1] * len(self.rows)) if len(self.rows) > 5 else np.inf
         return 16 * max(int(min(slowest, 100_000 / max(k, 20), max(queries / 16, 64))) // 16, 1)
+
+
+class _WithinGroups(Neighbours):
+    """The rows of a batch. It finds only their own nearest, and no more than the poorest group has."""
+
+    def __init__(self, space: Space, rows: Floats, size: int) -> None:
+        self.space, self.rows, every = space, rows, np.arange(rows.shape[1])
+        points, first_rows, of_row = Distinct.of(rows, every // size)
+        self.own = Queries(points, every[: len(points)], every if of_row is None else of_row)
+        self.first_rows = every if first_rows is None else first_rows
+        self.has_copies, self.copies = of_row is not None, np.bincount(self.own.of_row)
+        ruler, counts = _ruler(space), np.bincount(groups := self.first_rows // size)
+        exact = points if ruler.is_gower else space.filled(rows).T[self.first_rows]
+        self._measuring = exact, (caps := np.where(space.is_category, 1.0, np.inf)), ruler
+        self._within_reach = size, int(counts.min())
+        self._huddles = Huddles(points, exact, groups, np.append(0, np.cumsum(counts)), caps, ruler)
+
+    def _finder(self, queries: Queries, floor: float, whole: bool) -> Callable[[slice, int], Graph]:
+        return lambda part, k: self._huddles.nearest(queries.selves[part], k)
+
+
+def distinct_counts(batch: Batch) -> Ints:
+    """How many different rows each group has."""
+    keys = np.sort(keys_of(batch.values).reshape(-1, batch.size))
+    return 1 + (keys[:, 1:] != keys[:, :-1]).sum(axis=1)
+
+
+def _ruler(space: Space) -> Ruler:
+    return Ruler(space.metric == "euclidean", space.metric == "gower")

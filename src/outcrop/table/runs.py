@@ -27,6 +27,8 @@ class Runs:
     @cached_property
     def ordered(self) -> Floats:
         """Each run sorted, with its blanks last."""
+        if (sizes := np.diff(self.starts)).min() == sizes.max() > 0:
+            return np.sort(self.values.reshape(len(sizes), -1)).ravel()
         ordered = self.values.copy()
         for start, stop in pairwise(self.starts.tolist()):
             ordered[start:stop].sort()

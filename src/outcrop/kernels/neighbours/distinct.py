@@ -20,11 +20,12 @@ class Distinct(NamedTuple):
     """Each row's point. Both are None when no two rows are equal."""
 
     @classmethod
-    def of(cls, rows: Floats) -> "Distinct":
-        """`rows` has a line for each column."""
+    def of(cls, rows: Floats, groups: Ints | None = None) -> "Distinct":
+        """`rows` has a line for each column. Rows of different `groups` are never equal."""
         keys = np.concatenate(
             over_ranges(lambda start, stop: keys_of(rows[:, start:stop]), rows.shape[1], _RANGE)
         )
+        keys = keys if groups is None else keys_of([groups.astype(float)], keys)
         suspects = np.flatnonzero(_may_repeat(keys))
         firsts = suspects[locate(theirs := keys[suspects], theirs)]
         first_rows = of_row = None

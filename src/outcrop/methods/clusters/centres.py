@@ -1,6 +1,5 @@
 """Fitted centres, and what can be said of a row by comparing it with one."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.wording import counted
 from outcrop.kernels.clusters import Cloud
+from outcrop.methods.clusters.runs import Run
 from outcrop.methods.clusters.search import nearest, subset
 from outcrop.table.column import Column
 from outcrop.table.decoding import decoded
@@ -20,19 +20,20 @@ from outcrop.table.encoded import Table
 from outcrop.table.space import Space
 
 
-def digits(rows: float) -> int:
-    return len(str(round(rows)))
+def digits(sizes: Floats) -> Floats:
+    """Of the number of rows in all the clusters, for each of them."""
+    return np.floor(np.log10(np.maximum(np.rint(sizes.sum(axis=-1, keepdims=True)), 1))) + 1
 
 
-def small_limit(sizes: Floats) -> int:
+def small_limit(sizes: Floats) -> Floats:
     """The most rows that a small cluster has: ⌈2^j / k⌉, where the row count has j digits."""
-    return math.ceil(2 ** digits(sizes.sum()) / len(sizes))
+    return np.ceil(2 ** digits(sizes) / sizes.shape[-1])
 
 
 @stored("centres")
 @dataclass(frozen=True)
 class Centres:
-    """Largest cluster first."""
+    """Largest cluster first. For a batch they are laid out as `search` says."""
 
     space: Space
     points: Floats
@@ -40,39 +41,59 @@ class Centres:
     """How many of the fitted rows each has, counting a row by its probability."""
     is_small: Bools
     """Never the first."""
-    iterations: int
+    iterations: int | Ints
+
+    @classmethod
+    def of(cls, run: Run, is_small: Bools) -> "Centres":
+        is_small[..., 0] = False
+        iterations = int(run.iterations[0]) if run.sizes.ndim == 1 else run.iterations
+        return cls(run.space, run.points, run.sizes, is_small, iterations)
+
+    @property
+    def count(self) -> int:
+        return int(self.sizes.shape[-1])
+
+    def numbers(self, labels: Ints) -> Ints:
+        """Each group numbers its clusters from 0."""
+        return labels if self.sizes.ndim == 1 else labels % self.count
 
     def reference(self, cloud: Cloud, labels: Ints, distances: Floats, is_odd: Bools) -> tuple[Ints, Floats]:
         """Each row's nearest centre that is not odd, and its distance, given its nearest of all."""
-        rows = np.flatnonzero(is_odd[labels])
-        usual = np.flatnonzero(~is_odd) if not is_odd.all() else np.zeros(1, np.int64)
-        found = nearest(self.space, subset(cloud, rows), self.points[usual])
+        is_usual = ~is_odd
+        is_usual[..., 0] |= is_odd.all(axis=-1)
+        rows = np.flatnonzero(is_odd[labels]) if is_odd.ndim == 1 else np.arange(len(labels))
+        found = nearest(self.space, subset(cloud, rows), self.points, is_usual)
         labels, distances = labels.copy(), distances.copy()
-        labels[rows], distances[rows] = usual[found.labels], found.distances
+        labels[rows], distances[rows] = found.labels, found.distances
         return labels, distances
 
     def frame(self, columns: Sequence[Column], **more: np.ndarray) -> pl.DataFrame:
         """A line for each cluster, in the user's units. Their columns keep their names."""
-        theirs = [decoded(*pair) for pair in zip(columns, self.space.restore(self.points.T), strict=True)]
-        ours = {"cluster": np.arange(len(self.sizes)), "rows": self.sizes, "is_small": self.is_small, **more}
+        values = self.space.restore(np.moveaxis(self.points, -1, 0)).reshape(len(columns), -1)
+        theirs = [decoded(*pair) for pair in zip(columns, values, strict=True)]
+        numbers = self.numbers(np.arange(self.sizes.size))
+        ours = {"cluster": numbers, "rows": self.sizes, "is_small": self.is_small, **more}
         names = unique_names(ours, [column.name for column in columns])
-        return pl.DataFrame([*map(pl.Series, names, ours.values()), *theirs])
+        return pl.DataFrame([*map(pl.Series, names, map(np.ravel, ours.values())), *theirs])
 
     def run(self) -> pl.DataFrame:
-        return pl.DataFrame({"clusters": [len(self.sizes)], "iterations": [self.iterations]})
+        iterations = np.ravel(self.iterations)
+        return pl.DataFrame({"clusters": np.full(len(iterations), self.count), "iterations": iterations})
 
     def names(self, labels: Ints) -> pl.Series:
         """cluster 2 (31 rows)"""
-        sizes = (counted(max(round(size), 1), "row") for size in self.sizes)
-        return pl.Series([f"cluster {label} ({size})" for label, size in enumerate(sizes)]).gather(labels)
+        named, places = np.unique(labels, return_inverse=True)
+        sizes = (counted(max(round(size), 1), "row") for size in self.sizes.take(named).tolist())
+        names = [
+            f"cluster {number} ({size})" for number, size in zip(self.numbers(named), sizes, strict=True)
+        ]
+        return pl.Series(names).gather(places)
 
     def contrast(self, rows: Table, labels: Ints) -> tuple[pl.Series, Floats, pl.Expr]:
         """Where each row differs most from a centre: the column, the centre's value, and a phrase."""
-        centres, lines = self.points[labels].T, np.arange(len(rows))
-        parts, expected = (
-            np.fmax(self.space.parts(self.space.place(rows), centres), -1),
-            self.space.restore(centres),
-        )
+        space, lines = self.space.take(labels // self.count), np.arange(len(rows))
+        centres = self.points.reshape(-1, rows.width)[labels].T
+        parts, expected = np.fmax(space.parts(space.place(rows), centres), -1), space.restore(centres)
 
         def texts(columns: Ints) -> tuple[pl.Series, pl.Series]:
             values = phrases.by_column(phrases.show, rows.columns, columns, rows.values[columns, lines])

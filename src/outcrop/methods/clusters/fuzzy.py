@@ -1,13 +1,15 @@
 """Fuzzy c-means (Bezdek, 1981)."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
 from outcrop import progress
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
@@ -18,9 +20,12 @@ from outcrop.kernels import clusters
 from outcrop.kernels.clusters import Cloud
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector, Task, setting
+from outcrop.methods.batching import Scanned, _Batching
 from outcrop.methods.clusters import search
 from outcrop.methods.clusters.centres import Centres, small_limit
+from outcrop.methods.clusters.runs import Plan, Run
 from outcrop.methods.distance import _DistanceMethod
+from outcrop.table.batch import Batch
 from outcrop.table.encoded import Table
 from outcrop.table.space import Metric
 
@@ -28,7 +33,7 @@ _STARTS = 4
 _SMALL_SHARE = 0.05  # of the rows that a cluster would have if all were equal
 
 
-class FuzzyCMeans(_DistanceMethod):
+class FuzzyCMeans(_DistanceMethod, _Batching):
     """For clusters that overlap. Finds small clusters, and rows far from every large one."""
 
     clusters: int | None = setting(None, "How many clusters. By default it is chosen.", least=1, most=1_000)
@@ -43,49 +48,59 @@ class FuzzyCMeans(_DistanceMethod):
     weighs_rows: ClassVar[bool] = True
 
     def fit(self, table: Table, task: Task) -> "FuzzyClusters":
-        return self._fit(table, task)[0]
+        return self._fitted(self._plan(table, task).run(table, self.space(table)), task)[0]
 
     def scan(self, table: Table, task: Task) -> Judgement:
-        fitted, cloud, found = self._fit(table, task)
-        return fitted.judge_cloud(table, cloud, found)
+        return self._judged(self._plan(table, task).run(table, self.space(table)), task)[0]
 
-    def _fit(self, table: Table, task: Task) -> tuple["FuzzyClusters", Cloud, search.Nearest]:
-        space = self.space(table)
-        cloud = search.cloud_of(space, table)
+    def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
+        for groups, run in self._plan(batch, task).run_batch(batch, self.space(batch)):
+            yield Scanned(groups, *self._judged(run, task))
+
+    def _plan(self, table: Table, task: Task) -> Plan:
+        return Plan(self.clusters, _STARTS, task.seed, partial(self._iterate, m=self._softness(table)))
+
+    def _softness(self, table: Table) -> float:
         # Above this m, the centres of shapeless data all slide to its mean.
-        m = self.m or min(1 + 2 / table.width, 2.0)
-        points = search.starting_centres(space, cloud, self.clusters, _STARTS, task.seed)
-        points, iterations = self._iterate(cloud, _distinct(points), m)
+        return self.m or min(1 + 2 / table.width, 2.0)
 
-        points, sizes, found = search.largest_first(space, cloud, points)
-        distances = found.distances
-        is_small = (sizes <= max(small_limit(sizes), _SMALL_SHARE * sizes.mean())) & (not task.trusted)
-        is_small[0] = False
-        if is_small.any() or table.weights is not None:
-            distances = distances[~is_small[found.labels] & (cloud.weights >= cloud.weights.max() / 10)]
-        cut = tail_cut(distances) if len(distances) else Cut(1.0, 0.25)
-        return FuzzyClusters(Centres(space, points, sizes, is_small, iterations), m, cut), cloud, found
+    def _judged(self, run: Run, task: Task) -> tuple[Judgement, list[Cut]]:
+        fitted, cuts = self._fitted(run, task)
+        return fitted.judge_cloud(run.table, run.cloud, run.found, cuts), cuts
 
-    def _iterate(self, cloud: Cloud, centres: Floats, m: float) -> tuple[Floats, int]:
-        earlier, drift = centres.copy(), np.empty(len(centres))
+    def _fitted(self, run: Run, task: Task) -> tuple["FuzzyClusters", list[Cut]]:
+        """Also gives each group's cut."""
+        limit = np.maximum(small_limit(run.sizes), _SMALL_SHARE * run.sizes.mean(axis=-1, keepdims=True))
+        centres = Centres.of(run, (run.sizes <= limit) & (not task.trusted))
+        shape = run.table.lines.shape[1:]
+        weights, distances = run.cloud.weights.reshape(shape), run.found.distances.reshape(shape)
+        is_usual = ~centres.is_small.take(run.found.labels).reshape(shape)
+        is_usual &= weights >= weights.max(axis=1, keepdims=True) / 10
+        usual = (line[kept] for line, kept in zip(distances, is_usual, strict=True))
+        cuts = [tail_cut(line) if len(line) else Cut(1.0, 0.25) for line in usual]
+        return FuzzyClusters(centres, self._softness(run.table), cuts[0]), cuts
 
-        def step(start: int, stop: int) -> tuple[bool, Floats]:
+    def _iterate(self, cloud: Cloud, start: Floats, m: float) -> tuple[Floats, Ints]:
+        centres, earlier = search.stacked(start).copy(), search.stacked(start).copy()
+        drift, is_done = np.empty(centres.shape[:2]), np.zeros(len(centres), bool)
+        iterations = np.zeros(len(centres), np.int64)
+
+        def step(first: int, stop: int) -> tuple[Bools, Floats]:
             tally, tolerance = search.new_tally(cloud, centres), self.tolerance if iteration else 0.0
-            return clusters.fuzzy_step(cloud, centres, earlier, m, tolerance, start, stop, tally), tally
+            return clusters.fuzzy_step(
+                cloud, centres, earlier, m, tolerance, first, stop, is_done, tally
+            ), tally
 
         for iteration in range(self.max_iter):
             progress.advance("Clustering", iteration, self.max_iter)
             settled, tallies = zip(*over_ranges(step, len(cloud.weights), 2 * search.RANGE), strict=True)
-            if all(settled):
-                return centres, iteration
+            if np.all(settled, axis=0, out=is_done).all():
+                break
+            iterations += ~is_done
             earlier[:] = centres
-            clusters.recentre(cloud, np.add.reduce(tallies), centres, drift)
-        return centres, self.max_iter
-
-
-def _distinct(centres: Floats) -> Floats:
-    """Centres that start together would stay together."""
-    return np.array(list(dict.fromkeys(map(tuple, centres.tolist()))))
+            # With an empty tally, a centre stays where it is.
+            clusters.recentre(cloud, np.add.reduce(tallies) * ~is_done[:, None, None], centres, drift)
+        return centres.reshape(start.shape), iterations
 
 
 @stored("fuzzy_clusters")
@@ -103,24 +118,26 @@ class FuzzyClusters(Detector):
 
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
         cloud = search.cloud_of(self.centres.space, table)
-        return self.judge_cloud(table, cloud, search.nearest(self.centres.space, cloud, self.centres.points))
+        found = search.nearest(self.centres.space, cloud, self.centres.points)
+        return self.judge_cloud(table, cloud, found, [self.cut])
 
-    def judge_cloud(self, table: Table, cloud: Cloud, found: search.Nearest) -> Judgement:
+    def judge_cloud(self, table: Table, cloud: Cloud, found: search.Nearest, cuts: list[Cut]) -> Judgement:
         centres = self.centres
         labels, distances, _ = found
         large, scores = labels, distances
         if centres.is_small.any():
             large, distances = centres.reference(cloud, labels, distances, centres.is_small)
-            scores = np.where(centres.is_small[labels], np.maximum(distances, self.cut.level), distances)
+            levels = np.array(cuts)[labels // centres.count, 0]
+            scores = np.where(centres.is_small.take(labels), np.maximum(distances, levels), distances)
 
         def explain(rows: Ints) -> pl.DataFrame:
             columns, _, contrast = centres.contrast(table.take(rows), large[rows])
-            is_small = centres.is_small[labels[rows]]
+            is_small = centres.is_small.take(labels[rows])
             small = pl.format("it is in the small {}; {}", centres.names(labels[rows]), contrast)
             far = pl.format("{}, the nearest large cluster", contrast)
             return phrases.findings(
                 rows,
-                kind=np.where(is_small & (centres.sizes[labels[rows]] > 1), "collective", "global"),
+                kind=np.where(is_small & (centres.sizes.take(labels[rows]) > 1), "collective", "global"),
                 rule=np.where(is_small, "small cluster", "far from centres"),
                 column=columns,
                 reason=pl.when(pl.Series(is_small)).then(small).otherwise(far),
@@ -131,11 +148,11 @@ class FuzzyClusters(Detector):
             "memberships": lambda: self._memberships(cloud),
             "run": lambda: centres.run().with_columns(m=self.m),
         }
-        return Judgement(scores, self.cut, explain, {"cluster": labels}, Details(details))
+        return Judgement(scores, self.cut, explain, {"cluster": centres.numbers(labels)}, Details(details))
 
     def _memberships(self, cloud: Cloud) -> pl.DataFrame:
-        points, count = self.centres.points, len(cloud.weights)
-        out = np.empty((len(points), count))
+        points, count = search.stacked(self.centres.points), len(cloud.weights)
+        out = np.empty((self.centres.count, count))
         over_ranges(
             lambda start, stop: clusters.memberships(cloud, points, self.m, start, stop, out),
             count,

@@ -1,7 +1,9 @@
 """Outliers from k-means, by the rules of Nowak-Brzezińska and Turos (2014)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -14,18 +16,22 @@ from outcrop.findings.cuts import Cut
 from outcrop.findings.details import Details
 from outcrop.findings.finding import Judgement
 from outcrop.kernels.clusters import Cloud
+from outcrop.kernels.threads import each
 from outcrop.methods.base import Detector, Task, setting
+from outcrop.methods.batching import Scanned, _Batching
 from outcrop.methods.clusters import search
 from outcrop.methods.clusters.centres import Centres, digits, small_limit
 from outcrop.methods.clusters.per_column import EachColumn
+from outcrop.methods.clusters.runs import Plan, Run
 from outcrop.methods.distance import _DistanceMethod
+from outcrop.table.batch import Batch
 from outcrop.table.encoded import Table
 from outcrop.table.space import Space
 
 _MOST_CLUSTERS = 1_000
 
 
-class KMeans(_DistanceMethod):
+class KMeans(_DistanceMethod, _Batching):
     """For tables that fall into clusters. Finds rows unlike their cluster, and small or outlying clusters."""
 
     clusters: int | None = setting(
@@ -43,57 +49,68 @@ class KMeans(_DistanceMethod):
 
     def fit(self, table: Table, task: Task) -> Detector:
         if not self.per_column:
-            return self._fit(table, self.clusters, task)[0]
+            return self._fitted(self._run(table, self.clusters, task), task)
         # Alone, a category's clusters are its levels.
         counts = [self.clusters or min(len(column.levels), _MOST_CLUSTERS) for column in table.columns]
-        parts = (_filled(table.select([j])) for j in range(table.width))
-        return EachColumn(
-            tuple(self._fit(part, count or None, task)[0] for part, count in zip(parts, counts, strict=True))
-        )
+        runs = (self._run(_filled(table.select([j])), count or None, task) for j, count in enumerate(counts))
+        return EachColumn(tuple(self._fitted(run, task) for run in runs))
 
     def scan(self, table: Table, task: Task) -> Judgement:
         if self.per_column:
             return super().scan(table, task)
-        fitted, cloud, found = self._fit(table, self.clusters, task)
-        return fitted.judge_cloud(table, cloud, found)
+        return self._judged(self._run(table, self.clusters, task), task)
 
-    def _fit(self, table: Table, count: int | None, task: Task) -> tuple["Clusters", Cloud, search.Nearest]:
-        space = self.space(table)
-        cloud = search.cloud_of(space, table)
-        points = search.starting_centres(space, cloud, count, self.starts, task.seed)
-        points, iterations = search.refine(cloud, points, self.max_iter)
-        points, sizes, found = search.largest_first(space, cloud, points)
-        totals = np.bincount(found.labels, cloud.weights * found.distances)
+    def takes_batches(self, size: int) -> bool:
+        return not self.per_column
 
-        diagonal, is_classic = _diagonal(space, cloud), self.rule == "classic"
-        means = np.full(len(sizes), totals.sum() / sizes.sum()) if is_classic else totals / sizes
+    def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
+        for groups, run in self._plan(self.clusters, task).run_batch(batch, self.space(batch)):
+            judgement = self._judged(run, task)
+            yield Scanned(groups, judgement, [judgement.cut] * len(groups))
+
+    def _plan(self, count: int | None, task: Task) -> Plan:
+        return Plan(count, self.starts, task.seed, partial(search.refine, most_steps=self.max_iter))
+
+    def _run(self, table: Table, count: int | None, task: Task) -> Run:
+        return self._plan(count, task).run(table, self.space(table))
+
+    def _judged(self, run: Run, task: Task) -> Judgement:
+        return self._fitted(run, task).judge_cloud(run.table, run.cloud, run.found)
+
+    def _fitted(self, run: Run, task: Task) -> "Clusters":
+        totals = search.totals(run.found.labels, run.cloud.weights * run.found.distances, run.points)
+        diagonal, is_classic, sizes = _diagonal(run), self.rule == "classic", run.sizes
+        if is_classic:
+            totals = np.broadcast_to(totals.sum(axis=-1, keepdims=True), sizes.shape)
+        means = totals / (sizes.sum(axis=-1, keepdims=True) if is_classic else sizes)
         judges_clusters = not (is_classic or task.trusted)
-        is_small = (sizes <= small_limit(sizes)) & judges_clusters
-        is_small[0] = False
-        kinship = _kinship(space, points, diagonal) if judges_clusters else None
-        centres = Centres(space, points, sizes, is_small, iterations)
-        return Clusters(centres, diagonal, 1 - means / diagonal, kinship, self.p, is_classic), cloud, found
+        centres = Centres.of(run, (sizes <= small_limit(sizes)) & judges_clusters)
+        kinship = 1 - _mean_distances(run.space, run.points) / diagonal if judges_clusters else None
+        return Clusters(centres, diagonal, 1 - means / diagonal, kinship, self.p, is_classic)
 
 
 def _filled(table: Table) -> Table:
     return table.take(np.flatnonzero(~np.isnan(table.values[0])))
 
 
-def _diagonal(space: Space, cloud: Cloud) -> float:
-    """The distance between opposite corners of the box around the rows."""
-    if space.metric == "gower":
+def _diagonal(run: Run) -> float | Floats:
+    """The distance between opposite corners of the box around the rows; for a batch, a column of them."""
+    if run.space.metric == "gower":
         return 1.0
-    corners = (reduce(cloud.points, axis=1, keepdims=True) for reduce in (np.fmin.reduce, np.fmax.reduce))
-    return float(space.distances(*corners)[0]) or 1.0
+    lines = run.cloud.points.reshape(run.table.lines.shape)
+    low, high = np.array(
+        each(lambda line: (np.fmin.reduce(line, 1), np.fmax.reduce(line, 1)), list(lines))
+    ).swapaxes(0, 1)
+    diagonals = np.where((lengths := run.space.distances(low, high)) > 0, lengths, 1.0)
+    return diagonals[:, None] if isinstance(run.table, Batch) else diagonals.item()
 
 
-def _kinship(space: Space, points: Floats, diagonal: float) -> Floats:
-    """Each centre's mean similarity to the others."""
-    blocks = np.array_split(points, points.size * len(points) // 2**20 + 1)
-    totals = np.concatenate(
-        [space.distances(block.T[:, :, None], points.T[:, None]).sum(axis=1) for block in blocks]
-    )
-    return 1 - totals / max(len(points) - 1, 1) / diagonal
+def _mean_distances(space: Space, centres: Floats) -> Floats:
+    """From each centre to the others."""
+    points, count = np.moveaxis(centres, -1, 0), centres.shape[-2]
+    blocks = np.array_split(points, min(points.size * count // 2**20 + 1, count), axis=-1)
+    totals = [space.distances(block[..., None], points[..., None, :]).sum(axis=-1) for block in blocks]
+    return np.concatenate(totals, axis=-1) / max(count - 1, 1)
 
 
 @stored("clusters")
@@ -105,7 +122,7 @@ class Clusters(Detector):
     """
 
     centres: Centres
-    diagonal: float
+    diagonal: float | Floats
     similarities: Floats
     """For each cluster, the mean that its rows are held to."""
     kinship: Floats | None
@@ -120,8 +137,9 @@ class Clusters(Detector):
     @property
     def is_influential(self) -> Bools:
         if self.kinship is None:
-            return np.zeros(len(self.similarities), bool)
-        return self.kinship < (1 - self.p * digits(self.centres.sizes.sum())) * self.kinship.mean() - 1e-12
+            return np.zeros(self.similarities.shape, bool)
+        means = self.kinship.mean(axis=-1, keepdims=True)
+        return self.kinship < (1 - self.p * digits(self.centres.sizes)) * means - 1e-12
 
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
         cloud = search.cloud_of(self.centres.space, table)
@@ -130,15 +148,17 @@ class Clusters(Detector):
     def judge_cloud(self, table: Table, cloud: Cloud, found: search.Nearest) -> Judgement:
         centres, cut = self.centres, Cut(math.nextafter(self.p, math.inf), self.p / 4)
         labels, distances, _ = found
-        scores = 1 - (1 - distances / self.diagonal) / np.maximum(self.similarities, 1e-9)[labels]
+        diagonals = np.broadcast_to(self.diagonal, self.similarities.shape).take(labels)
+        similarities = 1 - distances / diagonals
+        scores = 1 - similarities / np.maximum(self.similarities, 1e-9).take(labels)
         is_odd = centres.is_small | self.is_influential
         compared = labels
         if is_odd.any():
             compared, far = centres.reference(cloud, labels, distances, is_odd)
-            scores = np.where(is_odd[labels], np.maximum(scores, cut.level + far / self.diagonal), scores)
+            scores = np.where(is_odd.take(labels), np.maximum(scores, cut.level + far / diagonals), scores)
 
         def explain(rows: Ints) -> pl.DataFrame:
-            return self._findings(table.take(rows), rows, labels[rows], compared[rows], distances[rows])
+            return self._findings(table.take(rows), rows, labels[rows], compared[rows], similarities[rows])
 
         details = {
             "centres": lambda: centres.frame(
@@ -146,27 +166,29 @@ class Clusters(Detector):
             ),
             "run": centres.run,
         }
-        return Judgement(scores, cut, explain, {"cluster": labels}, Details(details), self._notes())
+        return Judgement(
+            scores, cut, explain, {"cluster": centres.numbers(labels)}, Details(details), self._notes()
+        )
 
     def _findings(
-        self, table: Table, rows: Ints, labels: Ints, compared: Ints, distances: Floats
+        self, table: Table, rows: Ints, labels: Ints, compared: Ints, similarities: Floats
     ) -> pl.DataFrame:
         centres = self.centres
         columns, expected, contrast = centres.contrast(table, compared)
-        is_small, is_influential = centres.is_small[labels], self.is_influential[labels]
+        is_small, is_influential = centres.is_small.take(labels), self.is_influential.take(labels)
         reason = pl.format(
             "{}; its similarity to that centre is {}, and the mean {} is {}",
             contrast,
-            phrases.fixed(1 - distances / self.diagonal, 2),
+            phrases.fixed(similarities, 2),
             pl.lit("of all rows" if self.is_classic else "in the cluster"),
-            phrases.fixed(self.similarities[labels], 2),
+            phrases.fixed(self.similarities.take(labels), 2),
         )
         if self.kinship is not None:
             apart = pl.format(
                 "it is in {}, whose similarity to the other clusters is {} where the mean is {}; {}",
                 centres.names(labels),
-                phrases.fixed(self.kinship[labels], 2),
-                pl.lit(f"{self.kinship.mean():.2f}"),
+                phrases.fixed(self.kinship.take(labels), 2),
+                phrases.fixed(np.take(self.kinship.mean(axis=-1), labels // centres.count), 2),
                 contrast,
             )
             small = pl.format("it is in the small {}; {}", centres.names(labels), contrast)
@@ -177,7 +199,7 @@ class Clusters(Detector):
                 .then(apart)
                 .otherwise(reason)
             )
-        is_group = (is_small | is_influential) & (centres.sizes[labels] > 1)
+        is_group = (is_small | is_influential) & (centres.sizes.take(labels) > 1)
         return phrases.findings(
             rows,
             kind=np.where(is_group, "collective", "global"),
@@ -190,7 +212,7 @@ class Clusters(Detector):
         )
 
     def _notes(self) -> tuple[str, ...]:
-        count, j = len(self.similarities), digits(self.centres.sizes.sum())
+        count, j = self.centres.count, int(digits(self.centres.sizes).max())
         if self.kinship is None or (count > 2 and self.p * j < 1):
             return ()
         why = "it needs three clusters" if count < 3 else f"p times the {j} digits of the row count reaches 1"

@@ -1,16 +1,23 @@
-"""Finding centres by k-means, and how many to find. Centres are points of a `Space`, a line each."""
+"""Finding centres by k-means, and how many to find. Centres are points of a `Space`, a line each.
+
+For the groups of a batch, which lie one after another in the cloud, centres and their figures have a first
+axis more, and the space has an entry for each group. A label then counts on through all the groups' centres.
+"""
 
 import math
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 
 from outcrop import progress
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.errors import InputError
 from outcrop.kernels import clusters
 from outcrop.kernels.clusters import Cloud
 from outcrop.kernels.threads import each, over_ranges
+from outcrop.table.batch import alike
 from outcrop.table.encoded import Table
 from outcrop.table.space import Space
 
@@ -36,22 +43,42 @@ def cloud_of(space: Space, table: Table) -> Cloud:
     return Cloud(points, weights, space.is_category, is_plain, slots, space.metric == "euclidean")
 
 
+def with_levels(cloud: Cloud, points: Floats) -> Cloud:
+    """The same rows, with their levels numbered in another way."""
+    counts = np.where(cloud.is_category, np.fmax.reduce(points, axis=1) + 1, 0).astype(np.int64)
+    return cloud._replace(points=points, slots=np.cumsum([0, *np.maximum(counts, 2)]))
+
+
 def subset(cloud: Cloud, rows: Ints) -> Cloud:
     return cloud._replace(points=cloud.points.take(rows, axis=1), weights=cloud.weights[rows])
 
 
+def stacked(centres: Floats) -> Floats:
+    """A view with an axis for groups, as the kernels want."""
+    return centres.reshape(-1, *centres.shape[-2:])
+
+
 def new_tally(cloud: Cloud, centres: Floats) -> Floats:
-    return np.zeros((len(centres), cloud.slots[-1] + 1))
+    return np.zeros((*centres.shape[:-1], cloud.slots[-1] + 1))
 
 
-def nearest(space: Space, cloud: Cloud, centres: Floats) -> Nearest:
-    """With distances as `Space.distances` defines them."""
-    width, count = cloud.points.shape
+def totals(labels: Ints, values: Floats | None, centres: Floats) -> Floats:
+    """For each centre, the sum of its rows' values."""
+    return np.bincount(labels, values, centres[..., 0].size).astype(float).reshape(centres.shape[:-1])
+
+
+def nearest(space: Space, cloud: Cloud, centres: Floats, among: Bools | None = None) -> Nearest:
+    """With distances as `Space.distances` defines them. Only the centres `among` count, if it is given."""
+    (width, count), centres = cloud.points.shape, stacked(centres)
     labels, both = np.empty(count, np.int64), np.empty((2, count))
+    counts, order = np.full(len(centres), centres.shape[1]), None
+    if among is not None:
+        counts = among.reshape(len(centres), -1).sum(axis=1)
+        centres, order = _sorted(centres, ~among.reshape(len(centres), -1))
 
     def measure(start: int, stop: int) -> None:
         gaps = both[:, start:stop]
-        clusters.nearest(cloud, centres, start, stop, labels, both[0], both[1])
+        clusters.nearest(cloud, centres, counts, start, stop, labels, both[0], both[1])
         if not cloud.is_plain.all():
             blanks = np.isnan(cloud.points[~cloud.is_plain, start:stop]).sum(axis=0)
             gaps *= width / np.maximum(width - blanks, 1)
@@ -61,7 +88,9 @@ def nearest(space: Space, cloud: Cloud, centres: Floats) -> Nearest:
             np.sqrt(gaps, out=gaps)
 
     over_ranges(measure, count, RANGE, "Scoring")
-    return Nearest(labels, both[0], both[1])
+    if len(centres) > 1:
+        labels += np.arange(count) // (count // len(centres)) * centres.shape[1]
+    return Nearest(labels if order is None else order[labels], both[0], both[1])
 
 
 def starting_centres(space: Space, cloud: Cloud, count: int | None, starts: int, seed: int) -> Floats:
@@ -70,39 +99,73 @@ def starting_centres(space: Space, cloud: Cloud, count: int | None, starts: int,
         raise InputError("Every probability is 0, so there are no rows to cluster.")
     progress.advance("Finding clusters")
     rng = np.random.default_rng(seed)
-    count = min(count or _best_count(space, _sample(cloud, _SURVEY, rng), rng), len(cloud.weights))
-    return _best_start(space, _sample(cloud, max(_SAMPLE, 20 * count), rng), count, starts, rng)
+    count = min(count or int(_best_counts(space, _sample(cloud, _SURVEY, rng), rng)[0]), len(cloud.weights))
+    return _best_start(space, _sample(cloud, max(_SAMPLE, 20 * count), rng), count, starts, rng)[0]
 
 
-def refine(cloud: Cloud, centres: Floats, most_steps: int) -> tuple[Floats, int]:
+def starting_centres_by_group(
+    space: Space, cloud: Cloud, count: int | None, starts: int, seed: int
+) -> Iterator[tuple[Ints, Floats]]:
+    """For a batch: groups that get equally many, with their `starting_centres`."""
+    rng, rows = np.random.default_rng(seed), np.arange(len(cloud.weights)).reshape(len(_typical(space)), -1)
+    counts = np.full(len(rows), min(count, rows.shape[1])) if count else _best_counts(space, cloud, rng)
+    for groups in alike(counts):
+        part = space.take(groups), subset(cloud, rows[groups].ravel())
+        yield groups, _best_start(*part, int(counts[groups[0]]), starts, deepcopy(rng))
+
+
+def refine(cloud: Cloud, centres: Floats, most_steps: int) -> tuple[Floats, Ints]:
     """Lloyd's iterations over all rows, until none changes its cluster. Also gives how many there were."""
-    count, centres = len(cloud.weights), centres.copy()
+    count, moving = len(cloud.weights), stacked(centres).copy()
     labels, leads = np.full(count, -1), np.zeros(count)
-    tally, drift = new_tally(cloud, centres), np.zeros(len(centres))
+    tally, drift = new_tally(cloud, moving), np.zeros(moving.shape[:2])
+    steps = np.zeros(len(moving), np.int64)
 
-    def reassign(start: int, stop: int) -> tuple[int, Floats]:
+    def reassign(start: int, stop: int) -> tuple[Ints, Floats]:
         changes = np.zeros_like(tally)
-        return clusters.reassign(cloud, centres, drift, start, stop, labels, leads, changes), changes
+        return clusters.reassign(cloud, moving, drift, start, stop, labels, leads, changes), changes
 
     for step in range(most_steps):
         progress.advance("Clustering", step, most_steps)
         moves, changes = zip(*over_ranges(reassign, count, 2 * RANGE), strict=True)
-        if not any(moves):
-            return centres, step
+        if not (has_moved := np.any(moves, axis=0)).any():
+            break
+        steps += has_moved
         tally += sum(changes)
-        clusters.recentre(cloud, tally, centres, drift)
-    return centres, most_steps
+        clusters.recentre(cloud, tally, moving, drift)
+    return moving.reshape(centres.shape), steps
 
 
 def largest_first(space: Space, cloud: Cloud, centres: Floats) -> tuple[Floats, Floats, Nearest]:
-    """The centres of the clusters that have rows, the weight of each, and where the rows go."""
+    """The centres of the clusters that have rows, the weight of each, and where the rows go.
+
+    In a batch, a group with fewer such clusters than another keeps some empty ones, last.
+    """
     found = nearest(space, cloud, centres)
-    sizes = np.bincount(found.labels, cloud.weights, len(centres)).astype(float)
-    order = np.argsort(-sizes, kind="stable")
-    if not sizes.all() or ((found.distances == found.second).any() and (np.diff(order) < 0).any()):
+    sizes = totals(found.labels, cloud.weights, centres)
+    centres, order = _sorted(centres, -sizes)
+    count = int(np.max(np.count_nonzero(sizes, axis=-1)))
+    is_tied = (found.distances == found.second).reshape(len(stacked(centres)), -1).any(axis=1)
+    if count < sizes.shape[-1] or (np.diff(order.reshape(len(is_tied), -1))[is_tied] < 0).any():
         # A row between two centres goes to the first, so the new order may move it.
-        return largest_first(space, cloud, centres[order[: np.count_nonzero(sizes)]])
-    return centres[order], sizes[order], found._replace(labels=np.argsort(order)[found.labels])
+        return largest_first(space, cloud, centres[..., :count, :].copy())
+    return (
+        centres,
+        sizes.ravel()[order].reshape(sizes.shape),
+        found._replace(labels=np.argsort(order)[found.labels]),
+    )
+
+
+def _sorted(centres: Floats, keys: np.ndarray) -> tuple[Floats, Ints]:
+    """Each group's centres by their keys, and the labels that they had."""
+    order = np.argsort(keys, kind="stable").reshape(-1, keys.shape[-1])
+    order = (order + keys.shape[-1] * np.arange(len(order))[:, None]).ravel()
+    return centres.reshape(len(order), -1)[order].reshape(centres.shape), order
+
+
+def _typical(space: Space) -> Floats:
+    """Groups × columns."""
+    return np.atleast_2d(space.typical.T).copy()
 
 
 def _sample(cloud: Cloud, size: int, rng: np.random.Generator) -> Cloud:
@@ -113,39 +176,41 @@ def _sample(cloud: Cloud, size: int, rng: np.random.Generator) -> Cloud:
 
 
 def _best_start(space: Space, cloud: Cloud, count: int, starts: int, rng: np.random.Generator) -> Floats:
-    uniforms = rng.random((starts, count, 2 + int(math.log(count))))
-    centres = np.empty((starts, count, len(cloud.points)))
-    costs = each(
-        lambda start: clusters.k_means(cloud, space.typical, uniforms[start], _STEPS, centres[start]),
-        range(starts),
+    uniforms, typical = rng.random((starts, count, 2 + int(math.log(count)))), _typical(space)
+    centres = np.empty((starts, len(typical), count, len(cloud.points)))
+    costs = np.array(
+        each(
+            lambda start: clusters.k_means(cloud, typical, uniforms[start], _STEPS, centres[start]),
+            range(starts),
+        )
     )
     # Starts that reach the same clusters differ only by rounding, which must not pick among them.
-    return centres[next(start for start, cost in enumerate(costs) if cost <= min(costs) * (1 + 1e-6))]
+    return centres[np.argmax(costs <= costs.min(axis=0) * (1 + 1e-6), axis=0), np.arange(len(typical))]
 
 
-def _best_count(space: Space, cloud: Cloud, rng: np.random.Generator) -> int:
-    """The number of clusters with the best silhouette. A larger number must win clearly."""
-    most = min(math.isqrt(len(cloud.weights)), _MOST_CLUSTERS)
-    best, best_width = min(most, 2), 0.0
+def _best_counts(space: Space, cloud: Cloud, rng: np.random.Generator) -> Ints:
+    """For each group, the number of clusters with the best silhouette. A larger number must win clearly."""
+    groups = len(_typical(space))
+    most = min(math.isqrt(len(cloud.weights) // groups), _MOST_CLUSTERS)
+    best, best_widths = np.full(groups, min(most, 2)), np.zeros(groups)
     for count in range(2, most + 1 if most > 2 else 0):
         progress.advance("Counting clusters", count, most)
-        if (width := _silhouette(space, cloud, _best_start(space, cloud, count, 2, rng))) > best_width + 0.02:
-            best, best_width = count, width
+        widths = _silhouettes(space, cloud, _best_start(space, cloud, count, 2, rng))
+        wins = widths > best_widths + 0.02
+        best[wins], best_widths[wins] = count, widths[wins]
     return best
 
 
-def _silhouette(space: Space, cloud: Cloud, centres: Floats) -> float:
-    """How much nearer rows are to their own centre than to the next.
+def _silhouettes(space: Space, cloud: Cloud, centres: Floats) -> Floats:
+    """For each group, how much nearer rows are to their own centre than to the next.
 
     Tiny clusters are left out, or one outlier against all other rows would be the perfect clustering.
     """
     found = nearest(space, cloud, centres)
-    sizes = np.bincount(found.labels, minlength=len(centres))
-    is_large = sizes > max(2, len(found.labels) / 100)
-    if is_large.sum() < 2:
-        return 0.0
-    weights = cloud.weights * is_large[found.labels]
-    if not is_large.all():
-        found = nearest(space, cloud, centres[is_large])
+    is_large = totals(found.labels, None, centres) > max(2, len(found.labels) / len(centres) / 100)
+    has_two = is_large.sum(axis=1) >= 2
+    weights = (cloud.weights * (is_large & has_two[:, None]).ravel()[found.labels]).reshape(len(centres), -1)
+    if not is_large[has_two].all():
+        found = nearest(space, cloud, centres, is_large | ~has_two[:, None])
     widths = (found.second - found.distances) / np.maximum(found.second, 1e-300)
-    return float(weights @ widths / (weights.sum() or 1))
+    return (weights * widths.reshape(weights.shape)).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-300)

@@ -19,15 +19,16 @@ from outcrop.kernels.keys import locate
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import FEWEST_ROWS, Detector, GroupedDetector, Method, Task
 from outcrop.methods.default import Default
+from outcrop.methods.groups.batches import scan_batches, suit_batches
 from outcrop.methods.groups.grouping import Grouping
-from outcrop.methods.groups.member import Member
-from outcrop.methods.groups.merge import Part, merged
+from outcrop.methods.groups.member import Member, Scanner
+from outcrop.methods.groups.merge import Part, merged, on_scale, strongest
 from outcrop.methods.groups.pooled import Pooled
 from outcrop.table.encoded import Table
 
 R = TypeVar("R")
 
-_SHARED, _NOWHERE = -1, -2
+_SHARED, _NOWHERE, _BATCHED = -1, -2, -3
 _LARGE = 5_000  # rows in a group whose own work is worth spreading over threads
 _ENOUGH = 50  # rows for the default method to learn from
 _MOST_ALONE = 50
@@ -39,7 +40,7 @@ class Grouped(Detector):
     by: tuple[int, ...]
     keys: Hashes
     homes: Ints
-    """For each group, its place among `members`; or -1 if `shared` judges it, or -2 if it was too small."""
+    """Each group's place among `members`; or -1 for `shared`, -2 if it was too small, -3 for `batched`."""
     members: tuple[Member, ...]
     shared: GroupedDetector | None
     whole: Detector | None
@@ -48,6 +49,10 @@ class Grouped(Detector):
     """The scale that all groups' scores are put on. A scan takes that of its largest part."""
     raises: tuple[float, ...]
     """How far each member's cut is raised, as it is one group among many."""
+    fixed: GroupedDetector | None = None
+    """For members of the default. Only all the groups together show that a column never varies within one."""
+    batched: Scanner | None = None
+    """For the small groups of a scan."""
 
     @classmethod
     def fit(cls, method: Method, table: Table, by: Sequence[int], task: Task, *, keep: bool) -> "Grouped":
@@ -56,11 +61,14 @@ class Grouped(Detector):
         can_judge = _can_judge(grouping, rest)
         arranged = rest.take(grouping.order)
         shared: GroupedDetector | None
+        fixed = None
         if isinstance(method, Default):
             is_alone = can_judge & _learns_alone(grouping.sizes)
             shared = (
                 Pooled.fit(method, arranged, grouping.starts, task) if (can_judge > is_alone).any() else None
             )
+            if is_alone.any() and (found := Pooled.of_fixed(arranged, grouping.starts, task)).fixed:
+                fixed = found
         else:
             shared = method.fit_groups(arranged, grouping.starts, task)
             is_alone = can_judge & (shared is None)
@@ -70,14 +78,19 @@ class Grouped(Detector):
                 method, arranged.take(slice(*grouping.starts[group : group + 2])), task, keep=keep
             )
 
-        alone = np.flatnonzero(is_alone)
-        homes = np.where(is_alone, np.cumsum(is_alone) - 1, np.where(can_judge, _SHARED, _NOWHERE))
+        alone, homes = np.flatnonzero(is_alone), np.where(can_judge, _SHARED, _NOWHERE)
+        if not keep:
+            homes[alone[suit_batches(method, grouping.sizes[alone])]] = _BATCHED
+            alone = alone[homes[alone] != _BATCHED]
+        homes[alone] = np.arange(len(alone))
         # The default's cut is what a table of this size would not reach by chance, in natural logs.
         raises = np.log(len(table) / grouping.sizes[alone]) * isinstance(method, Default)
         members = tuple(_each_group(fit_member, alone, grouping, "Learning the groups"))
-        fitted = cls(tuple(by), grouping.keys, homes, members, shared, None, None, tuple(raises.tolist()))
+        fitted = cls(
+            tuple(by), grouping.keys, homes, members, shared, None, None, tuple(raises.tolist()), fixed
+        )
         if not keep:
-            return fitted
+            return replace(fitted, batched=Scanner(method, task))
         largest = grouping.rows(int(np.argmax(grouping.sizes * can_judge)))
         return replace(fitted, whole=method.fit(rest, task), cut=fitted.judge(table.take(largest[:1])).cut)
 
@@ -92,14 +105,19 @@ class Grouped(Detector):
 
         def judge_member(group: int) -> Part:
             rows, home = grouping.rows(group), homes[group]
-            judgement = self.members[home].judge(rest.take(rows), own=own)
+            judgement = self.members[home].judge(part := rest.take(rows), own=own)
             if self.raises[home]:
                 judgement = replace(
                     judgement, cut=Cut(judgement.cut.level + self.raises[home], judgement.cut.step)
                 )
-            return Part(rows, judgement, group)
+            if self.fixed:
+                exceptions = self.fixed.judge_groups(part, np.full(len(rows), known[group]), own=own)
+                judgement = _with_exceptions(judgement, exceptions)
+            return Part(rows, judgement, [group])
 
         parts = _each_group(judge_member, np.flatnonzero(homes >= 0), grouping, "Scoring the groups")
+        if self.batched and len(groups := np.flatnonzero(homes == _BATCHED)):
+            parts += scan_batches(self.batched.method, rest, grouping, groups, self.batched.task)
         if self.shared and len(rows := np.flatnonzero((homes == _SHARED)[grouping.numbers])):
             pool = rest if len(rows) == len(rest) else rest.take(rows)
             parts.append(Part(rows, self.shared.judge_groups(pool, known[grouping.numbers[rows]], own=own)))
@@ -113,11 +131,23 @@ class Grouped(Detector):
             else:
                 notes.append(f"Did not judge {whose}: a group needs {FEWEST_ROWS} rows with values.")
 
-        cut = self.cut or max(parts, key=lambda part: len(part.rows)).judgement.cut
+        cut = self.cut or min(parts, key=_largest_first).first_cut
         judgement = merged(
             parts, grouping, cut if math.isfinite(cut.level) and cut.step > 0 else Cut(1.0, 0.25)
         )
         return replace(judgement, notes=(*notes, *judgement.notes))
+
+
+def _largest_first(part: Part) -> tuple[int, Sequence[int]]:
+    return -(len(part.rows) // (len(part.groups) or 1)), part.groups[:1] or [0]
+
+
+def _with_exceptions(judgement: Judgement, exceptions: Judgement) -> Judgement:
+    scores = np.where(
+        exceptions.scores > 0, on_scale(exceptions.scores, exceptions.cut, judgement.cut), -np.inf
+    )
+    both = strongest([(judgement.scores, judgement.explain), (scores, exceptions.explain)], judgement.cut)
+    return replace(judgement, scores=both.scores, explain=both.explain)
 
 
 def _others(table: Table, by: Sequence[int]) -> Table:

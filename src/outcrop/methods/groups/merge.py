@@ -15,7 +15,7 @@ from outcrop.files.source import unique_names
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.details import Details
-from outcrop.findings.finding import Judgement
+from outcrop.findings.finding import Explainer, Judgement
 from outcrop.findings.wording import counted
 from outcrop.methods.groups.grouping import Grouping
 
@@ -23,10 +23,23 @@ from outcrop.methods.groups.grouping import Grouping
 class Part(NamedTuple):
     rows: Ints
     judgement: Judgement
-    group: int | None = None
-    """Set when it is one group."""
+    groups: Sequence[int] = ()
+    """Set when it is one group, or a batch of them."""
+    cuts: Sequence[Cut] = ()
+    """For a batch, each group's."""
     is_within: bool = True
     """False when the rows were compared with the whole table."""
+
+    @property
+    def first_cut(self) -> Cut:
+        return self.cuts[0] if self.cuts else self.judgement.cut
+
+    def on_scale(self, scores: Floats, rows: Ints, common: Cut) -> Floats:
+        """`scores` are those of its own `rows`."""
+        if not self.cuts:
+            return on_scale(scores, self.judgement.cut, common)
+        levels, steps = np.array(self.cuts)[rows // (len(self.rows) // len(self.cuts))].T
+        return _moved(scores, levels, steps, common)
 
 
 def on_scale(scores: Floats, own: Cut, common: Cut) -> Floats:
@@ -35,8 +48,24 @@ def on_scale(scores: Floats, own: Cut, common: Cut) -> Floats:
         return scores
     if not math.isfinite(own.level):
         return common.level - common.step * (2 - np.arctan(scores) / np.pi)
-    moved = common.level + (scores - own.level) * (common.step / own.step if own.step > 1e-100 else 1.0)
-    return np.where(scores < own.level, np.minimum(moved, math.nextafter(common.level, -math.inf)), moved)
+    return _moved(scores, own.level, own.step, common)
+
+
+def _moved(scores: Floats, level: Floats | float, step: Floats | float, common: Cut) -> Floats:
+    moved = common.level + (scores - level) * (common.step / np.where(step > 1e-100, step, common.step))
+    return np.where(scores < level, np.minimum(moved, math.nextafter(common.level, -math.inf)), moved)
+
+
+def strongest(views: Sequence[tuple[Floats, Explainer]], cut: Cut) -> Judgement:
+    """Each row's highest score in some views of one table. The first view that flags it speaks for it."""
+    scores = np.max([view for view, _ in views], axis=0)
+
+    def explain(rows: Ints) -> pl.DataFrame:
+        least = np.minimum(scores[rows], cut.level)
+        speakers = np.argmax([view[rows] >= least for view, _ in views], axis=0)
+        return pl.concat(views[speaker][1](rows[speakers == speaker]) for speaker in np.unique(speakers))
+
+    return Judgement(scores, cut, explain)
 
 
 def merged(parts: Sequence[Part], grouping: Grouping, cut: Cut) -> Judgement:
@@ -46,7 +75,8 @@ def merged(parts: Sequence[Part], grouping: Grouping, cut: Cut) -> Judgement:
         np.concatenate([part.rows for part in parts] or [np.zeros(0, np.int64)]),
     )
     known = np.concatenate(
-        [on_scale(part.judgement.scores, part.judgement.cut, cut) for part in parts] or [np.zeros(0)]
+        [part.on_scale(part.judgement.scores, np.arange(len(part.rows)), cut) for part in parts]
+        or [np.zeros(0)]
     )
     scores = np.full(count, known.min(initial=cut.level - cut.step))
     places = np.full(count, len(judged))
@@ -68,15 +98,16 @@ def merged(parts: Sequence[Part], grouping: Grouping, cut: Cut) -> Judgement:
         return _naming_groups(pl.concat(found), grouping, is_new)
 
     extras = {"group": grouping.labels.gather(grouping.numbers), **_extras(parts, places)}
-    names = dict.fromkeys(name for part in parts if part.group is not None for name in part.judgement.details)
+    names = dict.fromkeys(name for part in parts if part.groups for name in part.judgement.details)
     details = Details({name: partial(_detail, name, parts, grouping) for name in names})
     return Judgement(scores, cut, explain, extras, details, _notes(parts, grouping))
 
 
 def _in_table(findings: pl.DataFrame, part: Part, cut: Cut) -> pl.DataFrame:
-    moved = on_scale(findings["cell_score"].to_numpy(), part.judgement.cut, cut)
+    own_rows = findings["row"].to_numpy()
+    moved = part.on_scale(findings["cell_score"].to_numpy(), own_rows, cut)
     cell_scores = pl.Series("cell_score", moved, nan_to_null=True)
-    rows = pl.Series("row", part.rows[findings["row"].to_numpy()])
+    rows = pl.Series("row", part.rows[own_rows])
     return findings.drop("row", "cell_score").insert_column(0, rows).insert_column(5, cell_scores)
 
 
@@ -113,26 +144,32 @@ def _extras(parts: Sequence[Part], places: Ints) -> dict[str, pl.Series]:
 
 
 def _detail(name: str, parts: Sequence[Part], grouping: Grouping) -> pl.DataFrame:
-    frames = []
-    for rows, judgement, group, _ in parts:
-        if group is not None and name in judgement.details:
+    frames, owners = [], []
+    for rows, judgement, groups, *_ in parts:
+        if groups and name in judgement.details:
             frame = judgement.details[name]
-            if frame.columns[0] == "row":
-                frame = frame.with_columns(row=rows[frame["row"].to_numpy()])
-            label = pl.lit(grouping.labels[group]).alias(unique_names(["group"], frame.columns)[0])
-            frames.append(frame.select(label, pl.all()))
-    return pl.concat(frames, how="diagonal_relaxed")
+            frames.append(
+                frame.with_columns(row=rows[frame["row"].to_numpy()]) if frame.columns[0] == "row" else frame
+            )
+            owners.append(np.repeat(groups, len(frame) // len(groups)))
+    joined, order = (
+        pl.concat(frames, how="diagonal_relaxed"),
+        np.argsort(of_line := np.concatenate(owners), kind="stable"),
+    )
+    labels = grouping.labels.gather(of_line).alias(unique_names(["group"], joined.columns)[0])
+    return joined.insert_column(0, labels)[order]
 
 
 def _notes(parts: Sequence[Part], grouping: Grouping, most: int = 5) -> tuple[str, ...]:
     """Each note once, with where it holds if not everywhere."""
-    holders = defaultdict(list)
+    holders: dict[str, list[int | None]] = defaultdict(list)
     for part in parts:
         for note in part.judgement.notes:
-            holders[note].append(part.group)
+            holders[note].extend(part.groups or [None])
+    everywhere = sum(len(part.groups) or 1 for part in parts)
 
     def placed(note: str, groups: list[int | None]) -> str:
-        if len(groups) == len(parts) or None in groups:
+        if len(groups) == everywhere or None in groups:
             return note
         where = counted(len(groups), "group") if groups[1:] else grouping.phrases(np.array(groups))[0]
         return f"For {where}: {note}"

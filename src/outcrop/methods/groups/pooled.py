@@ -20,7 +20,7 @@ from outcrop.kernels.threads import each
 from outcrop.methods.base import Detector, GroupedDetector, Task
 from outcrop.methods.default import Default
 from outcrop.methods.groups.baselines import Fixed, Level
-from outcrop.methods.groups.merge import on_scale
+from outcrop.methods.groups.merge import on_scale, strongest
 from outcrop.table.column import Column
 from outcrop.table.encoded import Table
 from outcrop.table.placeholders import find_placeholder
@@ -43,20 +43,14 @@ class Pooled(GroupedDetector):
 
     @classmethod
     def fit(cls, method: Default, table: Table, starts: Ints, task: Task) -> "Pooled":
-        placeholders = np.array(
-            [find_placeholder(*pair) for pair in zip(table.columns, table.values, strict=True)]
-        )
+        pooled = cls.of_fixed(table, starts, task)
+        placeholders, fixed = pooled.placeholders, {found.column for found in pooled.fixed}
 
-        def baseline(j: int) -> Fixed | Level | None:
-            runs = Runs(_without(placeholders[j], table.values[j]), starts)
-            return Fixed.fit(j, runs) or (
-                None if table.is_category[j] else Level.fit(j, table.columns[j], runs)
-            )
+        def level(j: int) -> Level:
+            return Level.fit(j, table.columns[j], Runs(_without(placeholders[j], table.values[j]), starts))
 
-        baselines = each(baseline, range(table.width), "Measuring the groups")
-        levels = tuple(found for found in baselines if isinstance(found, Level))
-        fixed = tuple(found for found in baselines if isinstance(found, Fixed))
-        pooled = cls(levels, fixed, placeholders, None, None, Cut(chance_level(len(table)), 1.5))
+        numbers = [j for j in range(table.width) if j not in fixed and not table.is_category[j]]
+        pooled = replace(pooled, levels=tuple(each(level, numbers, "Measuring the groups")))
         if len(fixed) < table.width:
             groups = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
             pooled = replace(pooled, within=method.fit(pooled._restated(table, groups, own=True), task))
@@ -65,6 +59,19 @@ class Pooled(GroupedDetector):
             if checks := tuple(check for check in plain.checks if check.rule in _WRONG_IN_ANY_GROUP):
                 pooled = replace(pooled, across=replace(plain, checks=checks))
         return pooled
+
+    @classmethod
+    def of_fixed(cls, table: Table, starts: Ints, task: Task) -> "Pooled":
+        """Only for the columns that are fixed within groups."""
+        placeholders = np.array(
+            [find_placeholder(*pair) for pair in zip(table.columns, table.values, strict=True)]
+        )
+
+        def fit(j: int) -> Fixed | None:
+            return Fixed.fit(j, Runs(_without(placeholders[j], table.values[j]), starts))
+
+        fixed = tuple(filter(None, each(fit, range(table.width), "Measuring the groups")))
+        return cls((), fixed, placeholders, None, None, Cut(chance_level(len(table)), 1.5))
 
     @property
     def holds_rows(self) -> bool:
@@ -90,15 +97,7 @@ class Pooled(GroupedDetector):
                     lambda rows: self._reworded(within.explain(rows), table, groups),
                 )
             )
-        scores = np.max([view for view, _ in views], axis=0)
-
-        def explain(rows: Ints) -> pl.DataFrame:
-            """The first view that flags a row speaks for it, as the plainer ones come first."""
-            least = np.minimum(scores[rows], self.cut.level)
-            speakers = np.argmax([view[rows] >= least for view, _ in views], axis=0)
-            return pl.concat(views[speaker][1](rows[speakers == speaker]) for speaker in np.unique(speakers))
-
-        return Judgement(scores, self.cut, explain)
+        return strongest(views, self.cut)  # the plainer views come first
 
     def _restated(self, table: Table, groups: Ints, own: bool) -> Table:
         columns, values = list(table.columns), table.values.copy()

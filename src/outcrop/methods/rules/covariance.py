@@ -1,6 +1,7 @@
 """A covariance that outliers do not stretch: the reweighted minimum covariance determinant.
 
 The concentration steps are those of Rousseeuw and Van Driessen (1999), from two fixed starts.
+Every array has a first axis for groups, which are fitted side by side. Points are groups × columns × rows.
 """
 
 import math
@@ -8,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from outcrop.arrays import Floats
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.table.runs import Runs
 
 _CORE = 0.75  # the share of rows that must be ordinary
@@ -18,82 +19,106 @@ _MOST_STEPS = 12
 
 
 def robust_covariance(values: Floats, steps: Floats, trusted: bool) -> tuple[Floats, Floats, Floats]:
-    """The centre, each column's scale, and the inverse covariance in those scales. `steps` are roundings."""
-    width, count = values.shape
+    """The centre, each column's scale, and the inverse covariance in those scales. `steps` are roundings.
+
+    The groups must be equal in their `usable_rows`.
+    """
+    groups, width, count = values.shape
     if not width:
-        return np.zeros(0), np.zeros(0), np.zeros((0, 0))
-    runs = Runs(values.ravel(), np.arange(width + 1) * count)
+        return np.zeros((groups, 0)), np.zeros((groups, 0)), np.zeros((groups, 0, 0))
+    runs = Runs(values.ravel(), np.arange(groups * width + 1) * count)
     medians = runs.quantiles(0.5)[0]
-    scales = runs.robust_spread(medians)
+    medians, scales = medians.reshape(groups, width), runs.robust_spread(medians).reshape(groups, width)
     scales = np.where(scales > 1e-100, scales, np.maximum(steps, 1e-9 * np.abs(medians) + 1e-100))
-    points = np.clip((values - medians[:, None]) / scales[:, None], -1e50, 1e50)
+    points = np.clip((values - medians[..., None]) / scales[..., None], -1e50, 1e50)
     # A core could consist of one value of a column with many ties, and leave that column no spread.
     floors = np.where(
-        np.count_nonzero(points == 0, axis=1) > count / 2, 1.0, 1e-8 + np.minimum(steps / scales, 1) ** 2 / 12
+        (points == 0).sum(axis=2) > count / 2, 1.0, 1e-8 + np.minimum(steps / scales, 1) ** 2 / 12
     )
-    points = _complete_rows(points)
+    points = _without_blanks(points)
+    allowance = _allowance(*points.shape[1:])
 
     if trusted:
         centre, covariance = _moments(points, floors)
     else:
-        centre, covariance = _core(points[:, :: -(-points.shape[1] // _SEARCH)], floors)
+        centre, covariance = _core(points[..., :: -(-points.shape[2] // _SEARCH)], floors)
         for _ in range(2):
             squares = _squares(points, centre, covariance)
-            limit = _quantile(width, _KEPT) * _allowance(*points.shape) ** 2
-            centre, covariance = _moments(points[:, squares <= max(limit, np.median(squares))], floors)
+            limits = np.maximum(_quantile(width, _KEPT) * allowance**2, np.median(squares, axis=1))
+            centre, covariance = _moments(points, floors, squares <= limits[:, None])
             covariance *= _consistency(width, _KEPT)
-    return (
-        medians + scales * centre,
-        scales,
-        np.linalg.inv(covariance).astype(float) / _allowance(*points.shape),
-    )
+    return medians + scales * centre, scales, np.linalg.inv(covariance).astype(float) / allowance
 
 
-def _complete_rows(points: Floats) -> Floats:
+def usable_rows(values: Floats) -> Ints:
+    """How many rows of each group have no blank; or 0 if they are too few, and blanks are filled instead."""
+    _, width, count = values.shape
+    complete = count - np.isnan(values).any(axis=1).sum(axis=1)
+    return complete * (complete >= min(20 * width, 0.7 * count))
+
+
+def _without_blanks(points: Floats) -> Floats:
     """The rows without blanks. If they are few, all rows, with other values of a column in its blanks."""
-    blanks = np.isnan(points)
-    is_complete = ~blanks.any(axis=0)
-    if is_complete.sum() >= min(20 * len(points), 0.7 * points.shape[1]):
-        return points[:, is_complete]
-    for line, is_blank in zip(points, blanks, strict=True):
-        line[is_blank] = np.resize(line[~is_blank], is_blank.sum())
-    return points
+    if not (blanks := np.isnan(points)).any():
+        return points
+    if usable := usable_rows(points[:1])[0]:
+        return np.take_along_axis(points, np.argsort(blanks.any(axis=1), kind="stable")[:, None, :usable], 2)
+    filled_first = np.take_along_axis(points, np.argsort(blanks, kind="stable"), 2)
+    turns = (blanks.cumsum(axis=2) - 1) % (~blanks).sum(axis=2, keepdims=True)
+    return np.where(blanks, np.take_along_axis(filled_first, turns, 2), points)
 
 
 def _core(points: Floats, floors: Floats) -> tuple[Floats, Floats]:
     """The moments of the three quarters of the rows that lie closest together."""
-    width, count = points.shape
-    size, norms = math.ceil(_CORE * count), np.einsum("ji,ji->i", points, points)
-    directions = points / np.sqrt(np.maximum(norms, 1e-100))
-    starts = [norms, _squares(points, np.zeros(width), _moments(directions, floors / width)[1])]
-    best = (math.inf, np.zeros(width), np.eye(width))
-    for squares in starts[: 1 + (count > 10 * width)]:
-        last = math.inf
-        for _ in range(_MOST_STEPS):
-            centre, covariance = _moments(points[:, np.argpartition(squares, size - 1)[:size]], floors)
-            if (volume := np.linalg.slogdet(covariance)[1]) > last - 0.01:
-                break
-            last, squares = volume, _squares(points, centre, covariance)
-        best = (volume, centre, covariance) if volume < best[0] - 1e-6 else best
-    return best[1], best[2] * _consistency(width, _CORE)
+    groups, width, count = points.shape
+    norms = np.einsum("gji,gji->gi", points, points)
+    volume, centre, covariance = _concentrated(points, floors, norms)
+    if count > 10 * width:
+        shape = _moments(points / np.sqrt(np.maximum(norms, 1e-100))[:, None], floors / width)[1]
+        other = _concentrated(points, floors, _squares(points, np.zeros((groups, width)), shape))
+        is_better = other[0] < volume - 1e-6
+        centre[is_better], covariance[is_better] = other[1][is_better], other[2][is_better]
+    return centre, covariance * _consistency(width, _CORE)
 
 
-def _moments(points: Floats, floors: Floats) -> tuple[Floats, Floats]:
+def _concentrated(points: Floats, floors: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
+    """The log volume and the moments of the core that is reached from the rows with the least `squares`."""
+    groups, width, count = points.shape
+    size, moving = math.ceil(_CORE * count), np.arange(groups)
+    volumes, centres, covariances = (
+        np.full(groups, np.inf),
+        np.empty((groups, width)),
+        np.empty((groups, width, width)),
+    )
+    for _ in range(_MOST_STEPS):
+        core = np.take_along_axis(points, np.argpartition(squares, size - 1)[:, None, :size], 2)
+        centre, covariance = _moments(core, floors[moving])
+        volume = np.linalg.slogdet(covariance)[1]
+        shrank = volume <= volumes[moving] - 0.01
+        volumes[moving], centres[moving], covariances[moving] = volume, centre, covariance
+        if not shrank.any():
+            break
+        moving, points = moving[shrank], points[shrank]
+        squares = _squares(points, centre[shrank], covariance[shrank])
+    return volumes, centres, covariances
+
+
+def _moments(points: Floats, floors: Floats, is_kept: Bools | None = None) -> tuple[Floats, Floats]:
     """With few rows for the columns, the correlations are shrunk, so that there is an inverse."""
-    width, count = points.shape
-    centre = points.sum(axis=1) / count
-    centred = points - centre[:, None]
-    covariance = centred @ centred.T / max(count - 1, 1)
-    variances = covariance.diagonal() + 0.0
-    shrinkage = min(max((width + 1) / count - 0.2, 1e-9), 1)
-    covariance *= 1 - shrinkage
-    covariance.flat[:: width + 1] = np.where(floors < 1, variances + floors, np.maximum(variances, 1))
-    return centre, covariance
+    kept = np.ones_like(points[:, :1]) if is_kept is None else is_kept[:, None].astype(float)
+    counts, diagonal = kept.sum(axis=2, keepdims=True), np.arange(points.shape[1])
+    centre = points @ kept.mT / counts
+    centred = (points - centre) * kept
+    covariance = centred @ centred.mT / np.maximum(counts - 1, 1)
+    variances = covariance[:, diagonal, diagonal]
+    covariance *= 1 - np.clip((len(diagonal) + 1) / counts - 0.2, 1e-9, 1)
+    covariance[:, diagonal, diagonal] = np.where(floors < 1, variances + floors, np.maximum(variances, 1))
+    return centre[..., 0], covariance
 
 
 def _squares(points: Floats, centre: Floats, covariance: Floats) -> Floats:
-    centred = points - centre[:, None]
-    return np.einsum("ji,ji->i", np.linalg.inv(covariance) @ centred, centred)
+    centred = points - centre[..., None]
+    return np.einsum("gji,gji->gi", np.linalg.inv(covariance) @ centred, centred)
 
 
 def _allowance(width: int, count: int) -> float:

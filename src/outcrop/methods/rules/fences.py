@@ -98,7 +98,10 @@ class Fences(GroupedDetector):
         self, table: Table, position: int, rows: Ints, groups: Ints, worst: Floats
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """One column's cells that are the worst of their rows, and its others that reach the cut."""
-        column, values = table.columns[self.columns[position]], table.values[self.columns[position]].take(rows)
+        column, values = (
+            table.columns[self.columns[position]],
+            table.values[self.columns[position]].take(rows),
+        )
         scores = self.excess(position, values, groups)
         mains = np.flatnonzero((scores >= worst) & (scores > -1))
         at = np.append(mains, np.flatnonzero((scores < worst) & (scores >= self.cut.level)))
