@@ -17,7 +17,7 @@ def evaluate(found: Result, truth: Any) -> Evaluation:
     `truth` is a sequence with a label for each row, or the name of a column that the scan ignored.
     For a series, the events found and the false alarms are counted too.
     """
-    data, scores = found.outcome.data, found.outcome.judgement.scores
+    data, scores = found.outcome.data, found.outcome.exact.judgement.scores
     if isinstance(truth, str):
         name = data.source.column(truth)
         if data.schema.roles[name] in USED:

@@ -129,7 +129,7 @@ def learn_column(cells: pl.Series, role: Role, out: Floats) -> Column:
     _encode_numbers(cells, out)
     sample = out[:: len(out) // 5_000 + 1]
     sample = sample[~np.isnan(sample)]
-    decimals = next((d for d in range(_MOST_DECIMALS + 1) if _is_rounded(sample, d)), None)
+    decimals = _decimals(sample)
     styles: dict[object, Style] = {
         pl.Date: "date",
         pl.Datetime: "moment",
@@ -157,16 +157,17 @@ def encode_column(column: Column, cells: pl.Series, out: Floats) -> Column:
     return replace(column, levels=tuple(levels.to_list()))
 
 
-def off_grid(values: Floats, decimals: int) -> np.ndarray:
+def off_grid(values: Floats, decimals: int | Ints) -> np.ndarray:
     """Which values have more than `decimals` decimals, beyond the error of single precision."""
     scaled = values * 10.0**decimals
     size = np.abs(scaled)
     return np.abs(scaled - np.rint(scaled)) > np.minimum(2e-7 * size, 1e-3)
 
 
-def _is_rounded(sample: Floats, decimals: int) -> bool:
-    # The first few usually settle it.
-    return off_grid(sample[:50], decimals).sum() < 25 and off_grid(sample, decimals).sum() <= len(sample) / 50
+def _decimals(sample: Floats) -> int | None:
+    # The first few values rule out most counts.
+    possible = np.flatnonzero(off_grid(sample[:50], np.arange(_MOST_DECIMALS + 1)[:, None]).sum(axis=1) < 25)
+    return next((d for d in possible.tolist() if off_grid(sample, d).sum() <= len(sample) / 50), None)
 
 
 def as_text(cells: pl.Series) -> pl.Series:

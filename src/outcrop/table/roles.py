@@ -62,17 +62,21 @@ def chosen_roles(
     return roles | {source.column(name): "ignored" for name in (() if ignored is None else ignored)}
 
 
+def is_named_as_key(name: str) -> bool:
+    return bool(_KEY_NAME.search(name))
+
+
 def infer_role(column: pl.Series, is_first_of_many: bool) -> Role:
-    filled = column.drop_nulls()
+    filled = column.drop_nulls() if column.has_nulls() else column
     if filled.is_empty() or (filled.head(100).n_unique() == 1 and (filled == filled.head(1)).all()):
         return "constant"
     if column.dtype == pl.Boolean:
         return "boolean"
     if column.dtype.is_temporal():
         return "number" if column.dtype == pl.Duration else "time"
-    is_named_as_key = bool(_KEY_NAME.search(column.name))
+    is_key = is_named_as_key(column.name)
     if column.dtype.is_numeric():
-        if is_named_as_key and (filled == filled.floor()).all():
+        if is_key and (filled == filled.floor()).all():
             return _key_role(filled)
         return "identifier" if is_first_of_many and _is_counter(column) else "number"
 
@@ -85,9 +89,7 @@ def infer_role(column: pl.Series, is_first_of_many: bool) -> Role:
         return "text" if is_prose else "identifier"
     if is_prose and len(levels) > max(50, len(sample) / 4):
         return "text"
-    return (
-        _key_role(sample) if is_named_as_key or levels.str.contains(r"^\S+@\S+\.\w+$").all() else "category"
-    )
+    return _key_role(sample) if is_key or levels.str.contains(r"^\S+@\S+\.\w+$").all() else "category"
 
 
 def _key_role(keys: pl.Series) -> Role:

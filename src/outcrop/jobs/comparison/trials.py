@@ -65,7 +65,7 @@ class Trial:
             raise InputError("This needs a series, and the file was read as a table. See --kind.")
         data = prepare(*typed_source(dataset.source, given.reading, dataset.ignore, given.types))
         started = time.perf_counter()
-        outcome = scan_table(data, self.method, given.cut, given.seed)
+        outcome = scan_table(data, self.method, given.cut, given.seed).exact
         seconds, scores = time.perf_counter() - started, outcome.judgement.scores
         return evaluate_rows(scores, scores >= outcome.cut, dataset.labels), seconds
 
