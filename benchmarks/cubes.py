@@ -1,9 +1,10 @@
 """Cubes: known events in real data, planted events, false alarms, and speed against DuckDB."""
 
 import tracemalloc
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from datetime import date
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ import outcrop
 
 CLEAR = 7.0  # a planted factor of 3 is at least this many standard deviations of its cell's log total
 NOISES = ("lognormal", "gamma", "normal", "poisson", "overdispersed")
+PERIODS = {
+    "year": pl.col("date").dt.year(),
+    "quarter": pl.col("date").dt.strftime("%Y-Q%q"),
+    "month": pl.col("date").dt.strftime("%Y-%m"),
+    "date": pl.col("date"),
+}
 
 
 class Made(NamedTuple):
@@ -30,7 +37,7 @@ def generated(rng: np.random.Generator, noise: str, for_planting: bool = False) 
     if rng.random() < 0.4 or not has_time:
         sizes["channel"] = rng.integers(2, 7)
     if has_time:
-        sizes["period"] = rng.choice([12, 24, 48])
+        sizes["period"] = rng.choice([12, 24, 36, 48])
     codes = dict(zip(sizes, np.indices(list(sizes.values())).reshape(len(sizes), -1), strict=True))
     logs = sum(rng.normal(0, 0.7, size)[codes[name]] for name, size in sizes.items() if name != "period")
     pairs = rng.normal(
@@ -113,98 +120,92 @@ def false_alarms(count: int) -> None:
         print(f"{noise} noise: {quiet} of {count} cubes report nothing (floor 90%)", flush=True)
 
 
-def clear_cells(facts: pl.DataFrame, measure: str, levels: list[str], time: str | None) -> pl.DataFrame:
+class Planting(NamedTuple):
+    made: Made
+    """With a column for each level of time."""
+    known: set[tuple]
+    """The exceptions that the cube has anyway."""
+    cell: dict
+    factor: float
+    kind: str
+
+
+def clear_cells(made: Made, split: list[list[str]], time: str | None) -> pl.DataFrame:
     """The cells of a group-by in which a factor of 3 stands clear of the noise."""
-    if "variance" in facts.columns:
+    others = [level for levels in split for level in levels if level not in PERIODS]
+    levels = [*others, *filter(None, [time])]
+    if "variance" in made.facts.columns:
         # Noise is the cell's own, with a floor for the interactions that some cubes have.
-        own = (3 * pl.sum("variance") / pl.sum("mean") ** 2).sqrt()
-        cells = facts.group_by(levels).agg(
-            noise=own.clip(0 if time else 0.05) / np.sqrt(3), size=pl.sum("mean")
-        )
+        own = (pl.sum("variance") / pl.sum("mean") ** 2).sqrt()
+        cells = made.facts.group_by(levels).agg(noise=own.clip(0 if time else 0.05), size=pl.sum("mean"))
         cells = cells.filter(pl.col("size") >= 100)
     else:
-        series = [level for level in levels if level != time] or [pl.lit(0)]
-        totals = facts.group_by(levels).agg(pl.sum(measure)).sort(levels)
-        steps = pl.col(measure).log().diff()
-        cells = totals.with_columns(noise=(steps.std() / np.sqrt(2)).over(series, order_by=time))
+        cells = made.facts.group_by(levels).agg(noise=pl.sum(made.measure).log()).sort(levels)
+        noise = pl.col("noise")
+        if time:
+            cells = cells.with_columns((noise.diff().std() / np.sqrt(2)).over(others or 0, order_by=time))
+        else:  # what is left by the sizes of the members
+            for own in 3 * split:
+                cells = cells.with_columns(noise - noise.mean().over(own))
+            cells = cells.with_columns(noise.std())
     return cells.filter(pl.col("noise") * CLEAR <= np.log(3)).select(levels).sort(levels)
 
 
-def plantings(made: Made, rng: np.random.Generator, count: int) -> Iterator[tuple[dict, float, str]]:
-    """Multiply random cells at random levels, and say how each was reported."""
+def plantings(made: Made, rng: np.random.Generator) -> Iterator[Planting]:
+    """Random cells at random levels."""
     before = scan(made)
-    names = [level for levels in before.dimensions for level in levels]
-    known = set(before.exceptions.select(names).rows())
-    facts = made.facts
-    if "date" in names:
-        day = pl.col("date")
-        facts = facts.with_columns(
-            year=day.dt.year(), quarter=day.dt.strftime("%Y-Q%q"), month=day.dt.strftime("%Y-%m")
-        )
-    for _ in range(20 * count):
-        chosen = [levels[: rng.integers(len(levels) + 1)] for levels in before.dimensions]
-        time = next(
-            (
-                own[-1]
-                for own, whole in zip(chosen, before.dimensions, strict=True)
-                if own and "date" in whole
-            ),
-            None,
-        )
-        levels = [level for own in chosen for level in own]
-        # A member's own size is no exception, and real interactions have no noise to stand clear of.
-        if not time and (sum(map(bool, chosen)) < 2 or "variance" not in facts.columns):
+    known = set(before.exceptions[:, :-4].rows())
+    if "date" in made.facts.columns:
+        made = made._replace(facts=made.facts.with_columns(**PERIODS))
+    for _ in range(200):
+        split = [own for levels in before.dimensions if (own := levels[: rng.integers(len(levels) + 1)])]
+        time = next((own[-1] for own in split if own[-1] in PERIODS), None)
+        if not time and len(split) < 2:  # a member's own size is no exception
             continue
-        # Of a product's two channels, either could be the odd one.
-        if (
-            not time
-            and sum(map(bool, chosen)) == 2
-            and min(facts[own[-1]].n_unique() for own in chosen if own) < 3
-        ):
+        if (cells := clear_cells(made, split, time)).is_empty():
             continue
-        if time and facts[time].n_unique() < 4:
-            continue
-        others = [level for level in levels if level not in ("year", "quarter", "month", "date")]
-        cells = clear_cells(facts, made.measure, [*others, *filter(None, [time])], time)
-        if cells.is_empty():
-            continue
-        cell, factor = cells.row(int(rng.integers(len(cells))), named=True), rng.choice([3, 1 / 3])
-        inside = facts.select(
-            pl.all_horizontal(pl.col(level) == member for level, member in cell.items())
-        ).to_series()
-        planted = facts.with_columns(pl.col(made.measure) * np.where(inside, factor, 1))
-        new = [
-            line
-            for line in scan(made._replace(facts=planted)).exceptions.select(names).rows()
-            if line not in known
-        ]
-
-        def holds_same_facts(line: tuple) -> bool:
-            named = [
-                pl.col(name) == member for name, member in zip(names, line, strict=True) if member is not None
-            ]
-            return facts.select(pl.all_horizontal(named)).to_series().equals(inside)  # noqa: B023
-
-        is_found = any(map(holds_same_facts, new[:3]))
-        yield cell, factor, "missed" if not is_found else "alone" if len(new) == 1 else "found"
-        if not (count := count - 1):
-            return
+        sizes = [made.facts[own[-1]].n_unique() for own in split]
+        if len(split) < 3 and min(sizes) == 2 and (not time or made.facts[time].n_unique() == 2):
+            kind = "one of a pair"  # either could be the odd one
+        else:
+            kind = "all time" if not time else "few periods" if made.facts[time].n_unique() < 5 else "period"
+        cell = cells.row(int(rng.integers(len(cells))), named=True)
+        yield Planting(made, known, cell, rng.choice([3, 1 / 3]), kind)
 
 
-def planted_events(data: Path, count: int) -> None:
-    def tell(name: str, outcomes: Counter) -> None:
-        total = outcomes.total()
-        print(
-            f"{name}: {total - outcomes['missed']} of {total} in the top three new, at the right level "
-            f"(floor 90%); {outcomes['alone']} as the only new exception",
-            flush=True,
-        )
+def outcome(planting: Planting) -> str:
+    made, known, cell, factor, _ = planting
 
-    rng = np.random.default_rng(1)
+    def inside(members: dict) -> pl.Series:
+        named = (pl.col(name) == member for name, member in members.items() if member is not None)
+        return made.facts.select(pl.all_horizontal(named)).to_series()
+
+    planted = made.facts.with_columns(pl.col(made.measure) * np.where(inside(cell), factor, 1))
+    exceptions = scan(made._replace(facts=planted)).exceptions[:, :-4]
+    new = [line for line in exceptions.to_dicts() if tuple(line.values()) not in known]
+    is_found = any(inside(line).equals(inside(cell)) for line in new[:3])
+    return "missed" if not is_found else "alone" if len(new) == 1 else "found"
+
+
+def planted_events(data: Path, count: int, seed: int) -> None:
+    def tell(name: str, chosen: Iterable[Planting]) -> None:
+        kinds: dict[str, Counter] = defaultdict(Counter)
+        for planting in chosen:
+            kinds[planting.kind][outcome(planting)] += 1
+        for kind, outcomes in {"in all": sum(kinds.values(), Counter()), **kinds}.items():
+            total = outcomes.total()
+            print(
+                f"{name}, {kind}: {total - outcomes['missed']} of {total} in the top three new, at the right "
+                f"level; {outcomes['alone']} as the only new exception",
+                flush=True,
+            )
+
+    print("Floor 90%, goal 99%")
+    rng = np.random.default_rng(seed)
     cubes = (generated(rng, NOISES[i % len(NOISES)], for_planting=True) for i in range(count))
-    tell("generated", Counter(outcome for made in cubes for *_, outcome in plantings(made, rng, 3)))
+    tell("generated", (each for made in cubes for each in islice(plantings(made, rng), 3)))
     for name, made in real(data).items():
-        tell(name, Counter(outcome for *_, outcome in plantings(made, rng, count * 2 // 3)))
+        tell(name, islice(plantings(made, rng), count * 2 // 3))
 
 
 def many_facts(rows: int, kind: str) -> pl.DataFrame:
@@ -253,11 +254,12 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--only", choices=["known", "noise", "planted", "speed"])
     options.add_argument("--scale", type=float, default=1.0, help="shrink the inputs, for a quick try")
+    options.add_argument("--seed", type=int, default=1, help="of the planted events")
     given = options.parse_args()
     parts = {
         "known": lambda: known_events(given.data),
         "noise": lambda: false_alarms(max(round(30 * given.scale), 2)),
-        "planted": lambda: planted_events(given.data, max(round(36 * given.scale), 2)),
+        "planted": lambda: planted_events(given.data, max(round(36 * given.scale), 2), given.seed),
         "speed": lambda: speed(round(10_000_000 * given.scale)),
     }
     for name, part in parts.items():

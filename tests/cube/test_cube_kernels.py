@@ -6,6 +6,7 @@ import pytest
 from outcrop.jobs.cube.numbering import find, number
 from outcrop.kernels import pooling
 from outcrop.kernels.tally import tally
+from outcrop.kernels.variances import calm_sums
 
 
 @pytest.fixture(params=range(4))
@@ -60,6 +61,18 @@ def test_window_fits_are_least_squares(grouped, sloped):
         assert precisions[cell] == pytest.approx(1 / covariance[0, 0])
 
 
+def test_calm_sums_hold_in_the_cells_that_are_far_for_their_group(grouped):
+    rng, groups, _, _, members = grouped
+    squares, chosen = rng.standard_cauchy(150) ** 2, rng.random(150) < 0.9
+    added, sums, sizes = calm_sums(squares, chosen, groups, len(members), 4.0)
+    for group, cells in enumerate(cells[chosen[cells]] for cells in members):
+        distances = np.sort(np.sqrt(squares[cells]).clip(max=16))[:-1]
+        variance = max(distances.sum() / (0.8 * len(distances) + 1), 1) ** 2
+        wanted = np.where(squares[cells] > 16 * variance, 3 * variance, squares[cells])
+        assert added[cells] == pytest.approx(wanted)
+        assert (sums[group], sizes[group]) == pytest.approx((wanted.sum(), len(cells)))
+
+
 def test_leverage_gives_the_residual_without_the_cell():
     values, weights = np.array([1.0, 4.0, 2.0, 9.0]), np.array([1.0, 2.0, 0.5, 3.0])
     gain, doubt = np.ones(4), np.ones(4)
@@ -86,7 +99,7 @@ def test_tally_adds_in_the_order_of_the_rows(monkeypatch, threads):
     assert counts.tolist() == [len(each) for each in rows.values()]
 
 
-@pytest.mark.parametrize("largest", [3, 10**7])
+@pytest.mark.parametrize("largest", [3, 40, 10**7])
 def test_combinations_are_numbered_in_order_however_many_there_could_be(largest):
     codes = np.random.default_rng(0).choice([0, 1, largest], (5, 400))
     distinct, ranks = np.unique(codes.T, axis=0, return_inverse=True)

@@ -44,6 +44,28 @@ def test_one_event_is_reported_once_at_its_own_level(cell, factor):
     )
 
 
+@pytest.mark.parametrize("factor", [3, 1 / 3])
+@pytest.mark.parametrize("quarter", ["2021-Q2", "2021-Q4"])
+def test_one_of_twelve_cells_does_not_hide_itself(quarter, factor):
+    cell = {"quarter": quarter, "product": "product2"}
+    facts = scaled(monthly(years=1).filter(pl.col("product") < "product3"), factor, **cell)
+    december = {"quarter": "2021-Q4", "date": date(2021, 12, 1)}  # in one year, that is no season
+    assert named(outcrop.scan_cube(facts, dimensions=["date", "product"])) == [cell, december]
+
+
+@pytest.mark.parametrize("year", [2021, 2022])
+def test_of_two_years_the_rest_of_the_cube_tells_which_is_odd(year):
+    cell = {"year": year, "product": "product2", **CITY}
+    assert named(scan_monthly(scaled(monthly(years=2), 3, **cell))) == [cell]
+
+
+def test_a_crowd_of_far_cells_is_listed_whole_and_below_a_lone_one():
+    facts, cell = grid(a=20, b=20, c=12), {"a": "a1", "b": "b2"}
+    facts = scaled(facts, 1.2, **cell).with_columns(pl.col("sales") * (1 + (pl.int_range(4_800) % 121 == 7)))
+    found = named(outcrop.scan_cube(facts))
+    assert found[0] == cell and len(found) == 41
+
+
 def test_separate_events_are_all_reported():
     cells = [{"a": "a1", "b": "b2"}, {"a": "a3", "b": "b0", "c": "c4"}, {"b": "b5", "c": "c1"}]
     facts = grid(a=8, b=7, c=6)

@@ -38,8 +38,10 @@ class Cells:
         return len(self.codes[0])
 
     def take(self, chosen: Ints | Bools | slice) -> "Cells":
-        pairs = list(zip(self.codes, self.group_by, strict=True))
-        count = len(self.codes[0][chosen])
+        if not isinstance(chosen, slice) and chosen.dtype == np.bool_:
+            chosen = np.flatnonzero(chosen)
+        pairs = zip(self.codes, self.group_by, strict=True)
+        count = len(range(len(self))[chosen] if isinstance(chosen, slice) else chosen)
         return Cells(self.group_by, [members[chosen] if depth else _whole(count) for members, depth in pairs])
 
     @property

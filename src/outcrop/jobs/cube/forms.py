@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
-from outcrop.jobs.cube import noise
+from outcrop.jobs.cube import noise, rough
 from outcrop.jobs.cube.terms import Term
 
 
@@ -57,7 +57,7 @@ class Additive:
     def log_sizes(self, expected: Floats) -> Floats:
         """A line for each thing that the noise may depend on."""
         sizes = np.abs(expected) / self.observed.exposure
-        return np.log([np.maximum(self.observed.facts, 1), sizes + 0.5])
+        return rough.log(np.array([np.maximum(self.observed.facts, 1), sizes + 0.5]))
 
     def least_variances(self, expected: Floats) -> Floats:
         """One event more or less is no surprise."""
@@ -83,34 +83,36 @@ class Multiplicative(Additive):
         self.observed = observed
         self.is_present = observed.values > 0
         # Among many zeros, a little more than nothing is not many times what was expected.
-        small = float(np.quantile(observed.values[self.is_present], 0.25))
+        small = float(rough.quantiles(observed.values[noise.sample_of(self.is_present)], 0.25)[0])
         self.shift = max(observed.quantum / 2, small * (1 - self.is_present.mean()) ** 2)
         # Counts have about a negative binomial's tail, which is shorter than a lognormal's.
         self.least_power = self.power = 0.4 if observed.quantum > 0.004 * small else 0.1
 
     def linked(self) -> Floats:
-        return np.log(np.where(self.is_present, self.observed.values / self.observed.exposure, np.nan))
+        return np.where(self.is_present, rough.log(super().linked()).astype(np.float64), np.nan)
 
     def expected(self, linked: Floats) -> Floats:
-        return np.exp(linked) * self.observed.exposure
+        return rough.exp(linked) * self.observed.exposure
 
     def move(self, expected: Floats, term: Term, change: Floats) -> None:
-        expected *= term.at_cells(np.exp(np.clip(change, -30, 30)))
+        expected *= term.at_cells(rough.exp(np.clip(change, -30, 30)))
 
     def working(self, expected: Floats) -> Floats:
         return self.observed.values / expected - 1
 
     def residuals(self, values: Floats, expected: Floats) -> Floats:
         ratios = (values + self.shift) / (expected + self.shift)
-        return (np.maximum(ratios, 0) ** self.power - 1) / self.power + np.minimum(ratios, 0)
+        return (rough.exp(self.power * rough.log(ratios)) - 1) / self.power + np.minimum(ratios, 0)
 
     def log_sizes(self, expected: Floats) -> Floats:
-        sizes = np.log(expected + self.shift)
-        return np.array([sizes, np.log(self.observed.facts)]) if self.observed.is_mean else sizes[None]
+        sizes = rough.log(expected + self.shift)
+        return np.array([sizes, rough.log(self.observed.facts)]) if self.observed.is_mean else sizes[None]
 
     def least_variances(self, expected: Floats) -> Floats:
         """A handful of events is never steadier than Poisson, however regular it has been."""
-        sizes, quantum = expected + self.shift, self.observed.quantum
+        if not (quantum := self.observed.quantum):
+            return np.zeros(1)
+        sizes = expected + self.shift
         return quantum * np.minimum(sizes, 4 * quantum) / sizes**2
 
     def precisions(self, expected: Floats, variances: Floats) -> Floats:
@@ -121,5 +123,5 @@ class Multiplicative(Additive):
         rho = 2 + law.coefficients[1]
         by_law = np.clip(2 / 3 * (2 - rho), self.least_power, 2 / 3)
         # A long lower tail, as normal noise has on a log scale, asks for a higher power.
-        by_skew = self.power + noise.left_skew(deviations) / float(np.sqrt(np.median(variances)))
+        by_skew = self.power + noise.left_skew(deviations) / rough.median(variances) ** 0.5
         self.power = float(np.clip(by_skew, by_law, 1))

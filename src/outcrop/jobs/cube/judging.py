@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
-from outcrop.jobs.cube import model
+from outcrop.jobs.cube import model, rough
 from outcrop.jobs.cube.cube import Cells, Cube, GroupBy, holds
 from outcrop.jobs.cube.forms import Additive, Multiplicative, Observed
+from outcrop.jobs.cube.noise import sample_of
 from outcrop.jobs.cube.numbering import sums
 from outcrop.jobs.cube.terms import seasons_of, series_of, terms_of
 
@@ -127,8 +128,8 @@ def _are_amounts(values: Floats) -> bool:
 def _typical(values: Floats) -> float:
     """The median size, of those that are more than rounding error."""
     sizes = np.abs(values)
-    sizes = sizes[sizes > 1e-13 * sizes.max()]
-    return float(np.median(sizes)) if len(sizes) else 1.0
+    sizes = sizes[sample_of(sizes > 1e-13 * sizes.max())]
+    return rough.median(sizes) if len(sizes) else 1.0
 
 
 def _is_comparable(cube: Cube, group_by: GroupBy) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
-from outcrop.jobs.cube import noise
+from outcrop.jobs.cube import noise, rough
 from outcrop.jobs.cube.forms import Additive, Observed
 from outcrop.jobs.cube.terms import Term
 from outcrop.kernels.pooling import MOST_LEVERAGE, add_leverage
@@ -42,7 +42,7 @@ class Fit:
             plain = noise.as_normal(residuals / generous, _FEW_LEFT)
             deviations = np.where(np.abs(plain) > np.abs(deviations), plain, deviations)
         is_empty = (form.observed.facts == 0) | (form.is_log & (values == 0))
-        return noise.with_crowd_discounted(_with_common_gaps_excused(deviations, is_empty, form.observed))
+        return _with_common_gaps_excused(deviations, is_empty, form.observed)
 
 
 def fit(form: Additive, terms: list[Term]) -> Fit | None:
@@ -76,13 +76,14 @@ def fit(form: Additive, terms: list[Term]) -> Fit | None:
 
 def _median_polish(form: Additive, terms: list[Term]) -> Floats:
     residuals = form.linked()
-    centre = np.nanmedian(residuals)
+    centre = rough.median(residuals[noise.sample_of(form.is_present)])
     residuals -= centre
     # Medians alone can settle on the wrong cells of a small table, so they start from plain means.
     broad = [term for term in terms if term.is_broad]
     for term in broad:
         term.centre(residuals)
-    for term in terms if len(residuals) > _LARGE else broad + 3 * terms:
+    few = [term for term in terms if not (term.is_broad and term.is_crowded)]
+    for term in few if len(residuals) > _LARGE else broad + 3 * terms:
         term.polish(residuals)
     linked = np.full(len(residuals), centre)
     for term in terms:

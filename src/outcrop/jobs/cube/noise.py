@@ -7,6 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
+from outcrop.jobs.cube import rough
+from outcrop.kernels.variances import calm_sums
 
 FAR = 4.0
 """A cell this many deviations out has no say in the noise."""
@@ -15,11 +17,13 @@ SURE = 1e9
 """The degrees of freedom of what is as good as known."""
 
 _SAMPLE = 6_000
+# Steps of the golden ratio do not fall in with the rhythm of a dimension.
+_PICKS = np.sort(np.arange(_SAMPLE) * 0.6180339887 % 1)
 _CURVED_FROM = 400  # cells
 _LEAST_VARIANCE = 1e-6  # a thousandth of a typical value is no exception, even among exact figures
 _STEADIEST = 0.2  # of the law's variance
 _TAIL = 0.01
-_CROWDED_FROM, _FEW_FAR = 6.0, 5  # deviations, and cells beyond them
+_FEW_FAR = 5  # cells
 
 
 @dataclass(frozen=True)
@@ -38,32 +42,32 @@ class VarianceLaw:
     def fit(cls, squares: Floats, log_sizes: Floats, may_rise: bool) -> "VarianceLaw":
         """Maximum likelihood by Fisher scoring, on squared residuals."""
         count = len(squares)
-        centres = log_sizes.mean(axis=1)
+        centres = log_sizes.mean(axis=1, dtype=np.float64)
         offsets = log_sizes - centres[:, None]
         design = np.vstack([np.ones(count), offsets, offsets**2])
         slopes = np.ones(len(centres))
         ridge = np.diag([1e-9, *2 * slopes, *(50 if count >= _CURVED_FROM else 1e9) * slopes])
         coefficients = np.zeros(len(design))
         inexact = squares[squares > 1e-9 * _LEAST_VARIANCE]  # a median fits one cell of its group exactly
-        coefficients[0] = math.log(np.median(inexact) / 0.45 if len(inexact) else _LEAST_VARIANCE)
+        coefficients[0] = math.log(rough.median(inexact) / 0.45 if len(inexact) else _LEAST_VARIANCE)
+        squares, inverse = squares + 1e-3 * _LEAST_VARIANCE, np.linalg.inv(design @ design.T + ridge)
+        highest = np.repeat([np.inf, np.inf if may_rise else 0, np.inf], [1, len(centres), len(centres)])
         # Far cells pull at first, or a steep law is never found; but one of few must not hide itself.
-        for pull in (np.clip(count / 10, 1, FAR**2),) * 4 + (1,) * 3:
-            ratios = (squares + 1e-3 * _LEAST_VARIANCE) / np.exp(coefficients @ design)
+        for pull in (min(max(count / 10, 1), FAR**2),) * 4 + (1,) * 3:
+            ratios = squares / rough.exp(coefficients @ design)
             ratios[ratios > FAR**2] = pull
-            step = np.linalg.solve(design @ design.T + ridge, design @ (ratios - 1) - ridge @ coefficients)
-            coefficients += step / max(np.abs(step @ design).max() / 2, 1)
-            if not may_rise:
-                coefficients[1:] = np.minimum(coefficients[1:], [*0 * slopes, *np.inf * slopes])
+            step = inverse @ (design @ (ratios - 1) - ridge @ coefficients)
+            coefficients = np.minimum(coefficients + step / max(np.abs(step @ design).max() / 2, 1), highest)
         return cls(centres, offsets.min(axis=1), offsets.max(axis=1), coefficients, may_rise)
 
     def variances(self, log_sizes: Floats) -> Floats:
-        logs = np.full(log_sizes.shape[1], self.coefficients[0])
-        slopes, bends = self.coefficients[1:].reshape(2, -1)
+        # Plain floats keep the sums in the precision of the sizes.
+        logs, (slopes, bends) = self.coefficients[0].item(), self.coefficients[1:].reshape(2, -1).tolist()
         for k, sizes in enumerate(log_sizes):
-            offsets = np.clip(sizes - self.centres[k], self.lows[k], self.highs[k])
-            change = offsets * (slopes[k] + bends[k] * offsets)
-            logs += change if self.may_rise else np.where(change * offsets > 0, 0, change)
-        return np.maximum(np.exp(logs), _LEAST_VARIANCE)
+            offsets = np.clip(sizes - self.centres[k].item(), self.lows[k].item(), self.highs[k].item())
+            steepness = slopes[k] + bends[k] * offsets
+            logs = logs + offsets * (steepness if self.may_rise else np.minimum(steepness, 0))
+        return np.maximum(rough.exp(logs), _LEAST_VARIANCE)
 
 
 def quantum_of(totals: Floats) -> float:
@@ -83,14 +87,13 @@ def quantum_of(totals: Floats) -> float:
 def sample_of(chosen: Bools) -> Ints:
     """Enough of the chosen cells to fit the noise to."""
     cells = np.flatnonzero(chosen)
-    # Steps of the golden ratio do not fall in with the rhythm of a dimension.
-    picks = np.sort(np.arange(_SAMPLE) * 0.6180339887 % 1)
-    return cells if len(cells) <= _SAMPLE else cells[(picks * len(cells)).astype(np.int64)]
+    return cells if len(cells) <= _SAMPLE else cells[(_PICKS * len(cells)).astype(np.int64)]
 
 
 def left_skew(deviations: Floats) -> float:
     """The bend that would even out the two tails, less what chance could give."""
-    low, middle, high = np.quantile(deviations, [0.025, 0.5, 0.975])
+    tail = min(max(0.025, 2 / len(deviations)), 0.5)  # one exception is no skew
+    low, middle, high = rough.quantiles(deviations, tail, 0.5, 1 - tail)
     return float(2 * middle - low - high - 6 / math.sqrt(len(deviations))) / 1.96**2
 
 
@@ -99,24 +102,15 @@ def own_variances(ratios: Floats, chosen: Bools, groups: Ints, count: int) -> tu
 
     Each group is drawn toward the law as far as groups are alike (Smyth's moderated variance, 2004).
     """
-    ratios, sizes = ratios * chosen, np.bincount(groups, chosen, count)
-    # Far cells count for little, where far is judged by the group's own first estimate.
-    rough = (
-        np.maximum(np.bincount(groups, np.sqrt(np.minimum(ratios, FAR**4)), count) / (0.8 * sizes + 1), 1)[
-            groups
-        ]
-        ** 2
-    )
-    squares = np.where(ratios > FAR**2 * rough, 3 * rough, ratios)
-    sums = np.bincount(groups, squares, count)
+    squares, sums, sizes = calm_sums(ratios, chosen, groups, count, FAR)
     is_long = sizes >= 4
     if is_long.sum() < 3:
         return np.ones(1), np.full(1, SURE)
     logs = np.log(np.maximum(sums[is_long] / sizes[is_long], 0.01))
     unlike = float(np.var(logs, ddof=1) - np.mean(2.6 / (sizes[is_long] - 1)))
     prior = max(2 / max(unlike, 1e-6), 6.0)
-    freedom = prior + sizes[groups] - chosen
-    return np.maximum((prior + sums[groups] - squares) / freedom, _STEADIEST), freedom
+    freedom = (prior + sizes).take(groups) - chosen
+    return np.maximum(((prior + sums).take(groups) - squares) / freedom, _STEADIEST), freedom
 
 
 def tail_freedom(deviations: Floats, heaviest: float) -> float:
@@ -124,15 +118,18 @@ def tail_freedom(deviations: Floats, heaviest: float) -> float:
     if len(deviations) < 3 / _TAIL:
         return SURE
     normal = NormalDist().inv_cdf(1 - _TAIL)
-    excess = float(np.quantile(deviations, 1 - _TAIL)) - normal
+    excess = float(rough.quantiles(deviations, 1 - _TAIL)[0]) - normal
     return max((normal**3 + normal) / (4 * max(excess, 1e-9)), heaviest)
 
 
-def with_crowd_discounted(deviations: Floats) -> Floats:
-    """Where many cells lie far out, lying further still says less. Their order is kept."""
-    beyond = np.maximum(np.abs(deviations) - _CROWDED_FROM, 0)
-    crowding = np.count_nonzero(beyond) / _FEW_FAR
-    return deviations - np.sign(deviations) * beyond * (1 - 1 / crowding) if crowding > 1 else deviations
+def with_crowd_discounted(deviations: Floats, threshold: float) -> Floats:
+    """Where many cells lie beyond the threshold, lying further still says less. Their order is kept."""
+    far = np.flatnonzero(np.abs(deviations) > threshold)
+    if len(far) <= _FEW_FAR:
+        return deviations
+    discounted, edges = deviations.copy(), np.copysign(threshold, deviations[far])
+    discounted[far] = edges + (deviations[far] - edges) * _FEW_FAR / len(far)
+    return discounted
 
 
 def as_normal(deviations: Floats, freedom: Floats | float) -> Floats:

@@ -26,9 +26,8 @@ def number(codes: Codes, count: int) -> tuple[Ints, int]:
 
 
 def _ranks(keys: Ints, span: int) -> tuple[Ints, int]:
-    if span > 16 * len(keys):
-        distinct, ranks = np.unique(keys, return_inverse=True)
-        return ranks, len(distinct)
+    if span > 4 * len(keys):
+        return _ranks_by_sorting(keys, span)
     occurs = np.zeros(span, np.bool_)
     occurs[keys] = True
     if occurs.all():
@@ -37,6 +36,19 @@ def _ranks(keys: Ints, span: int) -> tuple[Ints, int]:
     rank_of = np.empty(span, np.int64)
     rank_of[distinct] = np.arange(len(distinct))
     return rank_of.take(keys), len(distinct)
+
+
+def _ranks_by_sorting(keys: Ints, span: int) -> tuple[Ints, int]:
+    bits = len(keys).bit_length()
+    if span << bits >= 2**63:
+        distinct, ranks = np.unique(keys, return_inverse=True)
+        return ranks, len(distinct)
+    # With its position in its low bits, a key needs no argsort, which is several times slower.
+    packed = np.sort(keys << bits | np.arange(len(keys)))
+    counts = np.cumsum(np.diff(packed >> bits, prepend=-1) > 0)
+    ranks = np.empty(len(keys), np.int64)
+    ranks[packed & (1 << bits) - 1] = counts - 1
+    return ranks, int(counts.max(initial=0))
 
 
 def sums(groups: Ints, values: Floats | Bools, count: int = 0) -> Floats:

@@ -13,6 +13,7 @@ from outcrop.findings.cuts import Cut, CutOptions
 from outcrop.jobs.cube import limits
 from outcrop.jobs.cube.cube import Cube, GroupBy, holds, parents
 from outcrop.jobs.cube.judging import Judged, Mending, judge
+from outcrop.jobs.cube.noise import with_crowd_discounted
 from outcrop.kernels.threads import each
 
 CUT = Cut(1.0, 0.1)
@@ -53,15 +54,24 @@ class Search:
 
 def search_cube(cube: Cube, cut: CutOptions, threshold: float | None, depth: int | None) -> Search:
     depth = limits.choose_depth(cube, depth)
-    judge_one = partial(judge, cube, means_multiply=_means_multiply(cube, depth))
+    judge_alone = partial(judge, cube, means_multiply=_means_multiply(cube, depth))
     # Fine to coarse: the longest work starts first, and `_resolve` needs this order.
     group_bys = sorted(limits.group_bys(cube, depth), key=sum, reverse=True)
-    judged = dict(zip(group_bys, each(judge_one, group_bys, "Searching the cube"), strict=True))
-    tested = [whole.tested for whole in judged.values()]
-    thresholds = {
-        by: threshold or _allowing_for(count * sum(map(bool, tested)))
-        for by, count in zip(group_bys, tested, strict=True)
+    wholes = each(judge_alone, group_bys, "Searching the cube")
+    tested = [whole.tested for whole in wholes]
+    automatic = {
+        by: _allowing_for(count * sum(map(bool, tested))) for by, count in zip(group_bys, tested, strict=True)
     }
+
+    def discounted(whole: Judged) -> Judged:
+        beyond = partial(with_crowd_discounted, threshold=automatic[whole.cells.group_by])
+        return replace(whole, deviations=beyond(whole.deviations), unexplained=beyond(whole.unexplained))
+
+    def judge_one(by: GroupBy, mending: Mending) -> Judged:
+        return discounted(judge_alone(by, mending))
+
+    judged = dict(zip(group_bys, map(discounted, wholes), strict=True))
+    thresholds = dict.fromkeys(group_bys, threshold) if threshold else automatic
     plain = Search(cube, depth, judged, thresholds, max(CUT.at(cut.sensitivity or 1.0), 0.1))
     count = cut.count(sum(tested))
     return _strongest(plain, judge_one, count) if count else _resolve(plain, judge_one)

@@ -1,10 +1,12 @@
 """The terms of a cell's expected value: one for each coarser group-by, and along time, level and season."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
+from outcrop.jobs.cube import rough
 from outcrop.jobs.cube.cube import Cells, Cube, GroupBy, at_depth, parents
 from outcrop.jobs.cube.numbering import number
 from outcrop.kernels import pooling
@@ -15,6 +17,7 @@ _FEWEST_PERIODS = 5
 _MOSTLY_ALONE = 0.9  # with this many groups a cell, a term has nothing to compare
 _EVERY_WINDOW = 100_000  # cells; among more, a rougher start saves most of the time
 _SAMPLE = 2_000
+_CROWD = 200  # cells a group
 
 
 class Term:
@@ -23,10 +26,18 @@ class Term:
     def __init__(self, groups: Ints, count: int, is_broad: bool = False) -> None:
         self.groups, self.is_broad = groups, is_broad
         self.starts = np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])
-        self.order = pooling.sort_into_groups(groups, self.starts)
         self.effects = np.zeros(count)
         is_shared = np.diff(self.starts) > 1
         self._has_company = None if is_shared.all() else is_shared[groups]
+
+    @cached_property
+    def order(self) -> Ints:
+        return pooling.sort_into_groups(self.groups, self.starts)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether its groups are so large that no one exception moves their means."""
+        return len(self.groups) > _CROWD * len(self.effects)
 
     def heeded(self, weights: Floats) -> Floats:
         """A cell that is alone in its group has no say, or the term would explain whatever it holds."""
@@ -61,7 +72,7 @@ class Term:
         the cube does not have costs no power, while one slice that stands out is still taken up whole.
         """
         steps, precisions = self._steps(residuals, weights)
-        alone = self.effects + (np.log1p(np.maximum(steps, -0.9)) if is_log else steps)
+        alone = self.effects + (rough.log(np.maximum(1 + steps, 0.1)) if is_log else steps)
         noise = 1 / np.maximum(precisions, 1e-100)
         spread = np.maximum(_spread(alone, noise), alone**2 / _CLEAR - noise)
         before, self.effects = self.effects, alone * spread / (spread + noise)
@@ -99,10 +110,11 @@ def _spread(effects: Floats, noise: Floats) -> float:
     """The variance of the true effects, by moments, with the clear exceptions held in."""
     step = len(effects) // _SAMPLE + 1
     squares, noise = effects[::step] ** 2, noise[::step]
-    least = 1e-4 * min(float(noise.min()), 1e50)
-    spread = max(float(np.median(squares)), least)
+    quietest = float(noise.min())
+    least = 1e-4 * min(quietest, 1e50)
+    spread = max(rough.median(squares), least)
     for _ in range(4):
-        weights = ((spread + noise.min()) / (spread + noise)) ** 2
+        weights = ((spread + quietest) / (spread + noise)) ** 2
         excess = np.minimum(squares, 12 * (spread + noise)) - noise
         spread = max(float(weights @ excess / weights.sum()), least)
     return spread
@@ -126,7 +138,8 @@ def terms_of(cube: Cube, cells: Cells) -> Iterator[Term]:
     """Broad terms first, so that a narrow one gets only what nothing broader explains."""
     group_by, whole = cells.group_by, (0,) * len(cells.group_by)
     broad = [at_depth(whole, d, depth) for d, depth in enumerate(group_by) if depth]
-    if cube.time is not None and group_by[cube.time]:
+    # Of two periods, a series' own mean cannot tell which is odd. The rest of the cube must come first.
+    if cube.time is not None and cube.dimensions[cube.time].size(group_by[cube.time]) > 2:
         broad = [at_depth(group_by, cube.time, 0), at_depth(whole, cube.time, group_by[cube.time])]
 
     def shared(coarser: list[GroupBy], is_broad: bool) -> list[Term]:
