@@ -6,6 +6,8 @@ from outcrop.api.comparison import Comparison, compare
 from outcrop.api.cubes import CubeResult, scan_cube
 from outcrop.api.evaluation import evaluate
 from outcrop.api.examples import example
+from outcrop.api.files import scan_files
+from outcrop.api.files_result import FilesResult
 from outcrop.api.model import Model, fit, load
 from outcrop.api.profiling import Profile, profile
 from outcrop.api.result import Result
@@ -19,6 +21,7 @@ __all__ = [
     "Cleaned",
     "Comparison",
     "CubeResult",
+    "FilesResult",
     "InputError",
     "Model",
     "Profile",
@@ -37,5 +40,6 @@ __all__ = [
     "read",
     "scan",
     "scan_cube",
+    "scan_files",
     "scan_series",
 ]

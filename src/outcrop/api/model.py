@@ -1,10 +1,10 @@
 """Learn once, check new rows later."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from outcrop.api.result import Result
-from outcrop.api.tables import choose_method, prepare_groups
+from outcrop.api.tables import check_single, choose_method, prepare_groups
 from outcrop.errors import InputError
 from outcrop.files import store
 from outcrop.files.options import Reading
@@ -13,17 +13,22 @@ from outcrop.files.writer import PathLike
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.wording import counted, listed, roles_in_words
 from outcrop.jobs.table import TableModel
-from outcrop.methods import Method
+from outcrop.methods.base import Method, Task
 from outcrop.methods.default.method import LookFor
 from outcrop.methods.foreign import Estimator, ForeignDetector
+from outcrop.scale.inputs import find_inputs, is_large, is_many
+from outcrop.scale.scan import Request, fit_inputs
+from outcrop.scale.survey import LABELS_REFUSAL, Choices
 from outcrop.table.encoded import prepare_like
 
 
 class Model:
     """What `fit` learnt. Scanning does not change it, and a row scores the same in any batch."""
 
-    def __init__(self, fitted: TableModel, origin: Path | None = None, notes: Iterable[str] = ()) -> None:
-        self.fitted, self._origin = fitted, origin
+    def __init__(
+        self, fitted: TableModel, inputs: Sequence[Path | None] = (), notes: Iterable[str] = ()
+    ) -> None:
+        self.fitted, self._inputs = fitted, inputs
         self.notes = list(notes)
         if fitted.by or fitted.detector.holds_rows:
             held = " and the name of each group" if fitted.by else ", though no identifier or free text"
@@ -48,6 +53,7 @@ class Model:
         `fdr` flags by Benjamini-Hochberg, and needs a model that was fitted with `trusted=True`.
         """
         cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination, fdr=fdr)
+        check_single(data)
         return Result(self.fitted.scan(prepare_like(self.fitted.schema, data, reading), cut))
 
     def save(self, path: PathLike) -> None:
@@ -57,7 +63,7 @@ class Model:
                 f"A model of {self.fitted.method.name} from another library cannot be saved: a model file "
                 "holds plain data, never pickle. Use one of outcrop.methods."
             )
-        store.save(self.fitted, path, [self._origin])
+        store.save(self.fitted, path, self._inputs)
 
     def __repr__(self) -> str:
         fitted = self.fitted
@@ -88,15 +94,24 @@ def fit(
     """Learn what is usual in a table. The options are those of `scan`; the cut that they give is kept.
 
     With `trusted=True` every row counts as normal, and later results gain a conformal `p_value`.
+    A folder, a glob or a very large file is learnt from a sample, as in `scan_files`.
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
+    if is_many(data) or (is_large(data) and labels is None):
+        if labels is not None:
+            raise InputError(LABELS_REFUSAL)
+        inputs = find_inputs(data)
+        choices = Choices(by=by, probability=probability, ignore=ignore, types=types, seed=seed)
+        fitted, notes = fit_inputs(
+            inputs, Request(method=chosen, choices=choices, cut=cut, reading=reading), trusted
+        )
+        return Model(fitted, [file.path for file in inputs.files], notes)
     prepared, groups = prepare_groups(data, reading, ignore, types, by, labels, probability)
     source = prepared.source
     unread = [f"Took {counted(len(source.misfits), 'unreadable cell')} as blank."] if source.misfits else []
-    return Model(
-        TableModel.fit(prepared, chosen, cut, seed, trusted, groups), source.path, [*source.notes, *unread]
-    )
+    fitted = TableModel.fit(prepared, chosen, cut, Task(seed=seed, trusted=trusted), groups)
+    return Model(fitted, [source.path], [*source.notes, *unread])
 
 
 def load(path: PathLike) -> Model:

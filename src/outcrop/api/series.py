@@ -23,6 +23,10 @@ from outcrop.jobs.series.survey import seasons_in_words, time_patterns
 from outcrop.methods import Method
 from outcrop.report.series import series_sections
 from outcrop.report.summary import Section
+from outcrop.scale.inputs import is_many
+from outcrop.scale.series import series_source, spread_over
+from outcrop.scale.table import FileTable
+from outcrop.scale.workers import ClientLike, workers_of
 from outcrop.table.column import as_text
 
 
@@ -104,6 +108,7 @@ def scan_series(
     top: int | None = None,
     contamination: float | None = None,
     reading: Reading | None = None,
+    client: "ClientLike | None" = None,
     seed: int = 0,
 ) -> SeriesResult:
     """Find the odd stretches of one or many time series, and say why each is odd.
@@ -111,7 +116,7 @@ def scan_series(
     Parameters
     ----------
     data
-        A path, or a pandas, Polars, Arrow or NumPy table.
+        A path, or a pandas, Polars, Arrow or NumPy table. The files of a folder or a glob are one table.
     value
         The column or columns to scan. By default, every column of numbers.
     time
@@ -126,10 +131,17 @@ def scan_series(
         The points in a window, for discords and for the representation "windows".
     ignore, types, sensitivity, top, contamination, reading, seed
         As in `scan`. `top` and `contamination` count points, not events.
+    client
+        A Dask client, a scheduler's address, or "local". Its workers share out the series.
     """
     plan = Plan.of(choose_series_method(method), representation, window, seed)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    return SeriesResult(*scan_lines(read_series(data, value, time, by, ignore, types, reading), plan, cut))
+    data = FileTable.at(data, reading) if is_many(data) else data
+    if isinstance(data, FileTable):
+        data, reading = series_source(data, ignore, types), data.shape.reading
+    series = read_series(data, value, time, by, ignore, types, reading)
+    with workers_of(client) as workers:
+        return SeriesResult(*scan_lines(series, plan, cut, spread_over(workers)))
 
 
 def choose_series_method(method: Method | str | None) -> Method | Literal["discords"]:

@@ -14,6 +14,7 @@ from outcrop.methods import Default, Method
 from outcrop.methods.base import method_named
 from outcrop.methods.default.method import LookFor
 from outcrop.methods.foreign import Estimator, adopted
+from outcrop.scale.inputs import is_many
 from outcrop.table.encoded import Prepared, prepare, typed_source
 
 
@@ -65,8 +66,14 @@ def scan(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
+    check_single(data)
     prepared, groups = prepare_groups(data, reading, ignore, types, by, labels, probability)
     return Result(scan_table(prepared, chosen, cut, seed, groups))
+
+
+def check_single(data: Data) -> None:
+    if is_many(data):
+        raise InputError("A folder, a glob or a list of files is scanned with outcrop.scan_files.")
 
 
 def prepare_groups(

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from outcrop.api.cubes import CubeResult
 from outcrop.api.display import Listing
 from outcrop.api.evaluation import evaluate
 from outcrop.api.result import Result
@@ -10,12 +11,12 @@ from outcrop.cli.terminal import show, show_json, tell, working
 from outcrop.jobs.evaluation import Evaluation
 
 
-def deliver(found: Result, output: Output, truth: str | None = None) -> int:
-    """Write and print what was asked for, and return the exit code."""
+def deliver(found: Result, output: Output, truth: str | None = None, *, is_written: bool = False) -> int:
+    """Write and print what was asked for, and return the exit code. `is_written` says that --out is done."""
     with working():
         listing = found.listing(output.show)
         evaluation = evaluate(found, truth) if truth else None
-        if output.out:
+        if output.out and not is_written:
             found.write(output.out)
         if output.report:
             found.report(output.report)
@@ -30,7 +31,12 @@ def deliver(found: Result, output: Output, truth: str | None = None) -> int:
             show(_evaluation_listing(evaluation, truth))
     for path in filter(None, (output.out, output.report)):
         tell(f"Wrote {path}.")
-    return int(output.fail_on_outliers and not found.outliers.is_empty())
+    return int(output.fail_on_outliers and _has_findings(found))
+
+
+def _has_findings(found: Result) -> bool:
+    # A cube's cell that has vanished is an exception with no row to flag.
+    return not (found.exceptions if isinstance(found, CubeResult) else found.outliers).is_empty()
 
 
 def _evaluation_listing(evaluation: Evaluation, truth: str | None) -> Listing:

@@ -4,10 +4,11 @@ import sys
 
 from outcrop.api.series import scan_series
 from outcrop.cli import options
+from outcrop.cli.inputs import open_input
 from outcrop.cli.results import deliver
 from outcrop.cli.terminal import working
 from outcrop.errors import InputError
-from outcrop.files.reader import open_source
+from outcrop.scale.inputs import is_many
 
 
 def series(
@@ -20,6 +21,7 @@ def series(
     representation: str | None = None,
     window: int | None = None,
     truth: str | None = None,
+    scheduler: str | None = None,
     output: options.OutputGroup = options.NO_OUTPUT,
     cut: options.CutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
@@ -39,7 +41,8 @@ def series(
     Parameters
     ----------
     file
-        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
+        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input. A folder or a glob
+        is one table.
     value
         The columns to scan. By default, every column of numbers.
     time
@@ -52,6 +55,8 @@ def series(
         The points in a window, for --method discords and for --representation windows.
     truth
         A column of labels, 1 or 0, to judge the result against. The scan does not see it.
+    scheduler
+        Share out the series on a Dask cluster: its scheduler's address, or local to start one here.
     """
     output.check(file)
     if file == "-" and sys.stdin.isatty():
@@ -60,9 +65,9 @@ def series(
     if is_discords and method.set:
         raise InputError("discords has no settings for --set. Give its window with --window.")
     with working():
-        source = open_source(file, reading)
+        data, source = open_input(file, reading, output, is_many(file))
         found = scan_series(
-            source,
+            data,
             value=options.column_names(value, source) or None,
             time=time,
             by=options.column_names(by, source) or None,
@@ -70,6 +75,7 @@ def series(
             representation=representation,
             window=window,
             reading=reading,
+            client=scheduler,
             seed=method.seed,
             **columns.arguments(source, truth),
             **options.without_fdr(cut),

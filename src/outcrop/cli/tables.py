@@ -1,7 +1,9 @@
 """The commands for tables."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import outcrop
 from outcrop.api.display import Listing
@@ -9,16 +11,17 @@ from outcrop.cli import options
 from outcrop.cli.results import deliver
 from outcrop.cli.terminal import show, tell, working
 from outcrop.errors import InputError
-from outcrop.files.reader import open_source
+from outcrop.files.reader import Data, open_source
 from outcrop.files.writer import check_target, write_table
 from outcrop.findings.wording import percent
 from outcrop.methods.default.method import LookFor
+from outcrop.scale.inputs import is_large, is_many
+from outcrop.scale.output import names_folder
+from outcrop.scale.survey import LABELS_REFUSAL
 
 
 def scan(
-    file: options.File = "-",
-    /,
-    *,
+    *files: options.File,
     look_for: LookFor | None = None,
     by: list[str] | None = None,
     labels: str | None = None,
@@ -28,6 +31,8 @@ def scan(
     roles: bool = False,
     summary: bool = False,
     example: bool = False,
+    scheduler: str | None = None,
+    resume: bool = False,
     output: options.OutputGroup = options.NO_OUTPUT,
     cut: options.CutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
@@ -42,12 +47,14 @@ def scan(
     outcrop scan orders.csv
     outcrop scan orders.xlsx --ignore notes --out checked.xlsx
     outcrop scan today.csv --model orders.outcrop --fail-on-outliers
+    outcrop scan logs/ --out checked/ --scheduler local
     ```
 
     Parameters
     ----------
-    file
-        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
+    files
+        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input. Several files, a folder
+        or a glob are scanned as one table, in batches; --out may then name a folder for Parquet parts.
     look_for
         Look only for odd rows, or only for wrong cells.
     by
@@ -66,9 +73,18 @@ def scan(
         Also count the outliers by kind, rule, column, group and cluster.
     example
         Scan a made-up table of orders.
+    scheduler
+        Work on a Dask cluster: its scheduler's address, or local to start one here.
+    resume
+        Finish an --out that an earlier run left unfinished.
     """
-    output.check(file, model)
-    if example and file != "-":
+    file = files[0] if files else "-"
+    is_batched = bool(files[1:] or scheduler or resume or is_many(file) or (is_large(file) and not labels))
+    is_batched |= bool(output.out and file != "-" and names_folder(output.out))
+    (replace(output, out=None) if is_batched else output).check(*files, model)
+    if is_batched and (file == "-" or labels):
+        raise InputError(LABELS_REFUSAL if labels else "--scheduler and --resume need files to scan.")
+    if example and files:
         raise InputError("Give a file or --example, not both.")
     if file == "-" and not example and sys.stdin.isatty():
         raise InputError("Name a file to scan, or try: outcrop scan --example")
@@ -81,19 +97,35 @@ def scan(
         or method != options.NO_METHOD
     ):
         raise InputError("A model fixes its method and columns. Give those options to outcrop fit.")
+    found: outcrop.Result
     with working():
-        source = open_source(outcrop.example() if example else file, reading)
-        if model:
+        if is_batched:
+            found = outcrop.scan_files(
+                files,
+                out=output.out,
+                client=scheduler,
+                resume=resume,
+                model=model,
+                by=by,
+                probability=probability,
+                ignore=None if model else [*(columns.ignore or ()), *filter(None, [truth])],
+                types=options.pairs(columns.types, "--types") or None,
+                reading=reading,
+                **({} if model else method.arguments(look_for)),
+                **(cut.given() if model else options.without_fdr(cut)),
+            )
+        elif model:
+            source = open_source(outcrop.example() if example else file, reading)
             found = outcrop.load(model).scan(source, reading=reading, **cut.given())
         else:
-            chosen = method.arguments(look_for)
+            source = open_source(outcrop.example() if example else file, reading)
             found = outcrop.scan(
                 source,
                 by=options.column_names(by, source),
                 labels=labels,
                 probability=probability,
                 reading=reading,
-                **chosen,
+                **method.arguments(look_for),
                 **columns.arguments(source, truth),
                 **options.without_fdr(cut),
             )
@@ -103,7 +135,7 @@ def scan(
     if summary and not output.json:
         show(_summary_listing(found))
         print()
-    return deliver(found, output, truth)
+    return deliver(found, output, truth, is_written=is_batched)
 
 
 def _summary_listing(found: outcrop.Result, most: int = 10) -> Listing:
@@ -143,7 +175,8 @@ def fit(
     Parameters
     ----------
     file
-        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
+        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input. A folder or a glob
+        is learnt from a sample of its rows.
     out
         Where to save the model.
     trusted
@@ -158,18 +191,22 @@ def fit(
         A column with each row's chance of being real, from 0 to 1 or written with %.
     """
     check_target(out, [file])
+    named: dict[str, Any]
     with working():
-        source = open_source(file, reading)
-        chosen = method.arguments(look_for)
+        if is_many(file) or (is_large(file) and not labels):
+            data: Data = file
+            named = {"by": by, "ignore": columns.ignore, "types": options.pairs(columns.types, "--types")}
+        else:
+            data = open_source(file, reading)
+            named = {"by": options.column_names(by, data), **columns.arguments(data)}
         model = outcrop.fit(
-            source,
+            data,
             trusted=trusted,
-            by=options.column_names(by, source),
             labels=labels,
             probability=probability,
             reading=reading,
-            **chosen,
-            **columns.arguments(source),
+            **named,
+            **method.arguments(look_for),
             **options.without_fdr(cut),
         )
         model.save(out)

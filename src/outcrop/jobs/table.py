@@ -8,7 +8,6 @@ from outcrop.arrays import Floats
 from outcrop.errors import InputError
 from outcrop.files.store import stored
 from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conformal_p_values
-from outcrop.findings.finding import Judgement
 from outcrop.findings.outcome import Outcome, with_misfits
 from outcrop.findings.wording import counted, listed
 from outcrop.jobs.labels import taught, with_labels
@@ -48,58 +47,52 @@ class TableModel:
 
     @classmethod
     def fit(
-        cls, data: Prepared, method: Method, cut: CutOptions, seed: int, trusted: bool, by: Sequence[int] = ()
+        cls, data: Prepared, method: Method, cut: CutOptions, task: Task, by: Sequence[int] = ()
     ) -> "TableModel":
         _check_fittable(data, method)
-        task = Task(seed=seed, trusted=trusted)
         detector = (
             Grouped.fit(method, data.table, by, task, keep=True) if by else method.fit(data.table, task)
         )
         detector = taught(detector, data)
         level = reference = None
-        if trusted or cut.count(len(data.table)):
+        if task.trusted or cut.count(len(data.table)):
             own = detector.judge(data.table, own=True)
             level = cut.level(own.scores, own.cut) if cut.count(len(data.table)) else None
-            reference = own.scores[own.scores.argsort()] if trusted else None
+            reference = own.scores[own.scores.argsort()] if task.trusted else None
         names = tuple(data.table.columns[j].name for j in by)
         return cls(method, data.schema, detector, len(data.table), cut.sensitivity, level, reference, names)
 
     def scan(self, data: Prepared, cut: CutOptions) -> Outcome:
+        notes = self.fdr_notes(len(data.table), cut)
         judgement = with_misfits(self.detector.judge(data.table), data)
         if self.reference is not None:
             p_values = conformal_p_values(judgement.scores, self.reference)
-            judgement = replace(judgement, extras={**judgement.extras, "p_value": p_values})
-            if cut.fdr is not None:
-                judgement = _noting_small_reference(judgement, len(self.reference), cut.fdr)
-                return Outcome(
-                    data,
-                    judgement,
-                    benjamini_hochberg_level(judgement.scores, p_values, cut.fdr),
-                    self.method.name,
-                )
+            extras = {**judgement.extras, "p_value": p_values}
+            judgement = replace(judgement, extras=extras, notes=(*judgement.notes, *notes))
         if cut.fdr is not None:
-            raise InputError("fdr needs p-values, which only a model fitted on trusted rows gives.")
-        if cut.given() or self.level is None:
-            level = (cut if cut.given() else CutOptions(sensitivity=self.sensitivity)).level(
-                judgement.scores, judgement.cut
-            )
+            level = benjamini_hochberg_level(judgement.scores, p_values, cut.fdr)
+        elif cut.given() or self.level is None:
+            chosen = cut if cut.given() else CutOptions(sensitivity=self.sensitivity)
+            level = chosen.level(judgement.scores, judgement.cut)
         else:
             level = self.level
         return Outcome(data, judgement, level, self.method.name)
 
-
-def _noting_small_reference(judgement: Judgement, reference: int, fdr: float) -> Judgement:
-    """No p-value is below 1 / (reference + 1), so a lone outlier among many rows cannot pass."""
-    rows = len(judgement.scores)
-    fewest = math.ceil(rows / (fdr * (reference + 1)))
-    if fewest <= 1:
-        return judgement
-    limit = "anything" if fewest > rows else f"anything unless at least {fewest:,} rows stand out"
-    note = (
-        f"The reference of {counted(reference, 'row')} is too small for fdr {fdr:g} to flag {limit}. "
-        f"To flag one row in {rows:,}, it needs {counted(math.ceil(rows / fdr) - 1, 'row')}."
-    )
-    return replace(judgement, notes=(*judgement.notes, note))
+    def fdr_notes(self, rows: int, cut: CutOptions) -> list[str]:
+        """No p-value is below 1 / (reference + 1), so a lone outlier among many rows cannot pass."""
+        if (fdr := cut.fdr) is None:
+            return []
+        if self.reference is None:
+            raise InputError("fdr needs p-values, which only a model fitted on trusted rows gives.")
+        reference = len(self.reference)
+        fewest = math.ceil(rows / (fdr * (reference + 1)))
+        if fewest <= 1:
+            return []
+        limit = "anything" if fewest > rows else f"anything unless at least {fewest:,} rows stand out"
+        return [
+            f"The reference of {counted(reference, 'row')} is too small for fdr {fdr:g} to flag {limit}. "
+            f"To flag one row in {rows:,}, it needs {counted(math.ceil(rows / fdr) - 1, 'row')}."
+        ]
 
 
 def _check_fittable(data: Prepared, method: Method) -> None:

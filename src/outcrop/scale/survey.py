@@ -1,0 +1,132 @@
+"""Fitting a model to files: on a fair sample of their rows, with the exact count of every level."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from outcrop.errors import InputError
+from outcrop.files.cells import with_types
+from outcrop.files.options import Reading
+from outcrop.files.source import Source
+from outcrop.findings.wording import counted
+from outcrop.scale.batches import Batch
+from outcrop.scale.shape import cell_type
+from outcrop.scale.table import FileTable
+from outcrop.scale.workers import Workers
+from outcrop.table.column import as_text, levels_column
+from outcrop.table.encoded import Prepared, prepare, prepare_like, typed_source
+from outcrop.table.roles import USED, chosen_roles, infer_role
+
+LABELS_REFUSAL = (
+    "Labels would be lost in a sample of the files. Fit a model to the labelled rows, and scan with that."
+)
+
+_MOST_LEVELS = 300_000
+_FIRST_ROWS = 1_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """The user's say in the columns and the sample."""
+
+    by: str | Iterable[str] | None = None
+    probability: str | None = None
+    ignore: str | Iterable[str] | None = None
+    types: Mapping[str, str] | None = None
+    sample: int | None = None
+    seed: int = 0
+
+
+def survey(table: FileTable, choices: Choices, workers: Workers) -> tuple[Prepared, list[int]]:
+    """The sample, encoded with the levels of all the rows, and the positions of the grouping columns."""
+    chosen = chosen_roles(table.header, table.columns(choices.ignore), choices.types)
+    table.check_clashes(excused=chosen)
+    groups = table.columns(choices.by)
+    for name in groups:
+        if chosen.setdefault(name, "category") != "category":
+            raise InputError(f'"{name}" cannot form the groups and also have the role "{chosen[name]}".')
+    if "labels" in chosen.values():
+        raise InputError(LABELS_REFUSAL)
+    cells = table.sample(choices.sample, choices.seed, workers)
+    source, roles = typed_source(cells, table.shape.reading, None, chosen, choices.probability)
+    counts: dict[str, pl.DataFrame] = {}
+    notes = []
+    if source.frame.height < table.rows:
+        sample = counted(source.frame.height, "row")
+        notes.append(f"Learnt from a random sample of {sample}, and from the count of every level.")
+        if _counts_up(table, source) and source.frame.columns[0] not in chosen:
+            roles[source.frame.columns[0]] = "identifier"
+        unsure = [name for name, role in roles.items() if role == "constant" and name not in chosen]
+        levelled = [name for name, role in roles.items() if role in ("category", "boolean")]
+        counts = _count_levels(table, [*levelled, *unsure], workers)
+        for name in unsure:
+            if (name not in counts or len(counts[name]) > 1) and source.frame[name].count():
+                kind = cell_type(source.frame[name].dtype)
+                roles[name] = "category" if kind == "text" else kind
+        for name in (name for name in levelled if name not in counts):
+            if name in groups:
+                raise InputError(
+                    f'"{name}" would form more than {_MOST_LEVELS:,} groups, which is the limit.'
+                )
+            roles[name] = "identifier"
+            notes.append(f"Took {name} as an identifier: it has more than {_MOST_LEVELS:,} values.")
+    schema = prepare(source, roles).schema
+    columns = tuple(
+        levels_column(each.name, each.role, counts[each.name])
+        if each.is_category and each.name in counts
+        else each
+        for each in schema.columns
+    )
+    # Encoded just as the batches will be, so that its rows are known again among theirs.
+    data = prepare_like(replace(schema, columns=columns), cells, table.shape.reading)
+    data = replace(data, source=replace(data.source, notes=(*source.notes, *notes)))
+    used = [name for name, role in roles.items() if role in USED]
+    return data, [used.index(name) for name in groups]
+
+
+def _counts_up(table: FileTable, sample: Source) -> bool:
+    """Whether the first column numbers the rows, which a sample of them cannot show."""
+    first = sample.frame.to_series()
+    if not first.dtype.is_numeric() or sample.frame.width <= 2:
+        return False
+    head = table.take(np.arange(min(table.batches[0].pieces[0].size, _FIRST_ROWS)), Workers(), [first.name])
+    return infer_role(head[first.name].cast(pl.Float64, strict=False).alias(""), True) == "identifier"
+
+
+def _count_levels(table: FileTable, names: Sequence[str], workers: Workers) -> dict[str, pl.DataFrame]:
+    """Each text with its count, as they first appear. A column with too many to hold is left out."""
+    found: dict[str, list[pl.DataFrame]] = {name: [] for name in names}
+    for counts in workers.map(partial(_count_batch, names), table.batches if names else (), "Counting"):
+        for name, parts in list(found.items()):
+            parts.append(counts[name])
+            if len(parts) > 64 or sum(map(len, parts)) > 2 * _MOST_LEVELS:
+                parts[:] = [_summed(pl.concat(parts))]
+                if len(parts[0]) > _MOST_LEVELS:
+                    del found[name]
+    counts = {name: _tidied(_summed(pl.concat(parts))) for name, parts in found.items()}
+    return {name: each for name, each in counts.items() if len(each) <= _MOST_LEVELS}
+
+
+def _count_batch(names: Sequence[str], batch: Batch) -> dict[str, pl.DataFrame]:
+    frame = batch.shape.source(batch.read(names)).frame
+    return {
+        cells.name: cells.to_frame("text")
+        .group_by("text", maintain_order=True)
+        .len("count")
+        .cast({"count": pl.Int64})
+        for cells in frame
+    }
+
+
+def _summed(counts: pl.DataFrame) -> pl.DataFrame:
+    return counts.group_by("text", maintain_order=True).sum()
+
+
+def _tidied(counts: pl.DataFrame) -> pl.DataFrame:
+    """As the cells are when they are scored: without padding, and without words for "missing"."""
+    texts = counts.select("text")
+    tidy = with_types(Source(frame=texts, original=texts), Reading(), {"text": "text"}).frame.to_series()
+    return _summed(counts.with_columns(text=as_text(tidy)).drop_nulls())
