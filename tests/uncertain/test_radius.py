@@ -1,6 +1,7 @@
 """Radius against every possible world, and against the plain recurrence on larger tables."""
 
 import itertools
+import math
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 from samples import flagged, gaussian, mixed, scores
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
+from scipy.stats import binom
 
 import outcrop
+from outcrop.kernels import worlds
 from outcrop.methods import Radius
 from outcrop.table.encoded import prepare, typed_source
 
@@ -95,10 +98,21 @@ def test_bounds_round_only_near_certainties_and_move_no_flag(min_probability):
     lists = cKDTree(points).query_ball_point(points[rows], 10)
     others = [probabilities[np.setdiff1d(near, row)] for row, near in zip(rows, lists, strict=True)]
     expected, ours = np.array([by_recurrence(each, 130) for each in others]), chances(found)[rows]
-    assert (np.abs(ours - expected) < np.where(np.isin(ours, [0, 1]), 1e-3, 1e-8)).all()
+    assert (np.abs(ours - expected) < np.where(np.isin(ours, [0, 1]), 1e-3, 1e-6)).all()
     assert (found.rows["is_outlier"].to_numpy()[rows] == (expected >= min_probability)).all()
     means = np.array([each.sum() for each in others])
     assert np.argsort(-scores(found)[rows]).tolist() == np.lexsort([means, -ours]).tolist()
+
+
+@pytest.mark.parametrize("p", [0.005, 0.09, 0.3, 0.5, 0.7, 0.97])
+def test_six_cumulants_are_enough_for_the_narrowest_count_that_uses_them(p):
+    rows = math.ceil(worlds.SMOOTH / p / (1 - p))
+    sums = [worlds.cumulants_by_point(np.full(rows, p), np.zeros(rows, int), 1, pair) for pair in range(3)]
+    ks = round(rows * p) + np.arange(-24, 45)
+
+    found = [worlds.chances_from_cumulants(k, np.hstack(sums).T.copy())[0] for k in ks]
+
+    np.testing.assert_allclose(found, binom.cdf(ks - 1, rows, p), rtol=0, atol=worlds.SMOOTH_ERROR)
 
 
 def test_rows_in_a_large_crowd_tie():

@@ -1,11 +1,15 @@
 """The chance that fewer than k of some independent rows exist: a Poisson-binomial tail."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.arrays import Floats, Ints
-from outcrop.kernels.compiled import fused, kernel
+from outcrop.arrays import Bools, Floats, Ints
+from outcrop.kernels.compiled import fused, kernel, step
+
+SMOOTH = 25.0  # the variance from which six cumulants give a chance to within `SMOOTH_ERROR`
+SMOOTH_ERROR = 1e-6
 
 _NEGLIGIBLE = 1e-13
 _TOGETHER = 4  # rows that one step of the recurrence takes in
@@ -28,10 +32,68 @@ def places_by_point(points: Ints, starts: Ints) -> Ints:
     return places
 
 
-def doubt(k: int, means: Floats, variances: Floats) -> Floats:
-    """At least the chance that a count falls on the other side of k from its mean (Bernstein's bound)."""
-    gaps = np.where(means < k - 0.5, k - means, means - (k - 1))
-    return np.where(variances > 0, np.exp(-0.5 * gaps**2 / (variances + gaps / 3)), 0.0)
+@kernel
+def cumulants_by_point(probabilities: Floats, points: Ints, count: int, pair: int) -> Floats:
+    """A pair of cumulants of how many of each point's rows exist. Those of independent counts add up."""
+    sums = np.zeros((count, 2))
+    for row in range(len(points)):
+        odd, even = _cumulants(probabilities[row], pair)
+        sums[points[row], 0] += odd
+        sums[points[row], 1] += even
+    return sums
+
+
+@kernel
+def cumulants_by_row(sums: Floats, points: Ints, own: Floats, pair: int) -> Floats:
+    """Two lines: the `sums` of each row's point, less what a row of its `own` probability adds."""
+    lines = np.empty((2, len(points)))
+    for row in range(len(points)):
+        odd, even = _cumulants(own[row], pair)
+        lines[0, row], lines[1, row] = sums[points[row], 0] - odd, sums[points[row], 1] - even
+    return lines
+
+
+@step
+def _cumulants(p: float, pair: int) -> tuple[float, float]:
+    """Of one row: the mean and the variance for pair 0, the third and fourth for 1, and the next for 2."""
+    v = p * (1 - p)
+    if pair == 0:
+        return p, v
+    if pair == 1:
+        return v * (1 - 2 * p), v * (1 - 6 * v)
+    return v * (1 - 2 * p) * (1 - 12 * v), v * (1 - 30 * v + 120 * v * v)
+
+
+@kernel
+def in_doubt(k: int, means: Floats, variances: Floats, slack: float) -> Bools:
+    """Whether a count may fall across k from its mean more often than `slack`, by Bernstein's bound."""
+    is_doubtful, limit = np.empty(len(means), np.bool_), -2 * math.log(slack)
+    for row in range(len(means)):
+        gap = k - means[row] if means[row] < k - 0.5 else means[row] - (k - 1)
+        is_doubtful[row] = (variances[row] > 0) & (gap * gap < limit * (variances[row] + gap / 3))
+    return is_doubtful
+
+
+@kernel
+def chances_from_cumulants(k: int, lines: Floats) -> Floats:
+    """For counts with these six lines of cumulants, by inverting the characteristic function (Gil-Pelaez).
+
+    A wide count's function dies out while its log is still close to the series. The seventh cumulant, which
+    is under twice the variance, moves a chance by less than 0.0024 / deviation⁵.
+    """
+    chances = np.empty(lines.shape[1])
+    for row in range(len(chances)):
+        gap, second, third = lines[0, row] - (k - 0.5), lines[1, row], lines[2, row]
+        fourth, fifth, sixth = lines[3, row], lines[4, row], lines[5, row]
+        deviation, total = math.sqrt(second), 0.0
+        stride = 2 * math.pi / (abs(gap) + 7 * deviation)  # counts farther than this from k would wrap round
+        for j in range(int(6 / deviation / stride) + 1):
+            t = (j + 0.5) * stride
+            s = t * t
+            size = math.exp(-s / 2 * (second - s / 12 * (fourth - s / 30 * sixth)))
+            total += size * math.sin(t * (gap - s / 6 * (third - s / 20 * fifth))) / math.sin(t / 2)
+        chances[row] = min(max(0.5 - total * stride / (2 * math.pi), 0.0), 1.0)
+    return chances
 
 
 @kernel

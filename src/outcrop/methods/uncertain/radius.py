@@ -15,8 +15,8 @@ from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.findings.wording import counted, percent
+from outcrop.kernels import worlds
 from outcrop.kernels.neighbours.graphs import farthest
-from outcrop.kernels.worlds import Copies, chances_of_fewer, doubt, places_by_point
 from outcrop.methods.base import Detector, Task, setting
 from outcrop.methods.contrast import contrast
 from outcrop.methods.distance import _DistanceMethod, neighbour_cut
@@ -27,7 +27,7 @@ from outcrop.table.neighbours import Lists, Neighbours, Queries
 _USUAL_K = 5
 _DEEPEST = 1_000  # neighbours searched to choose a distance
 _DECIMALS = 9  # of a chance; the score breaks ties beyond them
-_SMALL = 10_000  # rows up to which no bound rounds a chance
+_SMALL = 10_000  # rows up to which every chance is exact
 
 
 class Radius(_DistanceMethod):
@@ -100,8 +100,13 @@ class PossibleWorlds(Detector):
         queries = self.neighbours.queries(table, own)
         means, variances = self._moments(queries, own)
         chances = (means < self.k - 0.5).astype(np.float64)
-        if len(unsettled := self._unsettled(means, variances)):
-            chances[unsettled] = self._exactly(queries, unsettled, own).round(_DECIMALS)
+        rows = self._unsettled(means, variances)
+        is_exact = (variances[rows] < worlds.SMOOTH) | (len(self.weights) <= _SMALL)
+        if len(wide := rows[~is_exact]):
+            chances[wide] = self._closely(queries, wide, own, means[wide], variances[wide]).round(_DECIMALS)
+            rows = rows[is_exact | (np.abs(chances[rows] - self.min_probability) <= worlds.SMOOTH_ERROR)]
+        if len(rows):
+            chances[rows] = self._exactly(queries, rows, own).round(_DECIMALS)
         loneliness = 1 - np.log1p(means) / math.log1p(self._crowd)
         scores = chances + 0.9 * 10.0**-_DECIMALS * loneliness
 
@@ -128,24 +133,34 @@ class PossibleWorlds(Detector):
 
     def _moments(self, queries: Queries, own: bool) -> tuple[Floats, Floats]:
         """The mean and the variance of each row's number of neighbours."""
-        of_row, mean, variance = self.neighbours.own.of_row, self.weights, self.weights * (1 - self.weights)
-        values: np.ndarray = np.column_stack([np.bincount(of_row, mean), np.bincount(of_row, variance)])
-        sums = self.neighbours.sums_within(queries, self._reach, values, self._crowd + 1)
-        means, variances = sums.take(queries.of_row, axis=0).T
-        if own:
-            means, variances = means - mean, variances - variance
-        return np.clip(means, 0, self._crowd), np.where(means < self._crowd, variances, 0)
+        means, variances = self._cumulants(queries, self.weights if own else None, 0, self._crowd + 1)
+        variances[means >= self._crowd] = 0
+        return np.clip(means, 0, self._crowd, out=means), variances
+
+    def _cumulants(self, queries: Queries, own: Floats | None, pair: int, enough: float = math.inf) -> Floats:
+        """Two of each row's number of neighbours. `own` are the probabilities of rows that were fitted."""
+        fitted = self.neighbours
+        values = worlds.cumulants_by_point(self.weights, fitted.own.of_row, len(fitted.copies), pair)
+        sums = fitted.sums_within(queries, self._reach, values, enough)
+        return worlds.cumulants_by_row(
+            sums, queries.of_row, np.zeros(len(queries.of_row)) if own is None else own, pair
+        )
 
     def _unsettled(self, means: Floats, variances: Floats) -> Ints:
         """The rows whose chance no bound rounds to 0 or 1. Rounding never carries one across the cut."""
         margin = min(self.min_probability, 1 - self.min_probability) / 2
         slack = max(min(margin, 9e-4 if len(self.weights) > _SMALL else 0), 0.1 ** (_DECIMALS + 1))
-        return np.flatnonzero(doubt(self.k, means, variances) > slack)
+        return np.flatnonzero(worlds.in_doubt(self.k, means, variances, slack))
+
+    def _closely(self, queries: Queries, rows: Ints, own: bool, means: Floats, variances: Floats) -> Floats:
+        asked = queries.take(queries.of_row[rows])
+        higher = [self._cumulants(asked, self.weights[rows] if own else None, pair) for pair in (1, 2)]
+        return worlds.chances_from_cumulants(self.k, np.vstack([means, variances, *higher]))
 
     def _exactly(self, queries: Queries, rows: Ints, own: bool) -> Floats:
         fitted = self.neighbours
-        places = places_by_point(fitted.own.of_row, starts := np.append(0, np.cumsum(fitted.copies)))
-        copies = Copies(starts, np.empty(len(places)))
+        places = worlds.places_by_point(fitted.own.of_row, starts := np.append(0, np.cumsum(fitted.copies)))
+        copies = worlds.Copies(starts, np.empty(len(places)))
         copies.probabilities[places] = self.weights
         asked = queries.take(queries.of_row[rows])
         order, chances = np.argsort(asked.of_row), np.empty(len(rows))
@@ -154,7 +169,7 @@ class PossibleWorlds(Detector):
         def work(part: slice, lists: Lists) -> None:
             some = slice(*np.searchsorted(points, [part.start, part.stop]))
             whose = points[some] - part.start, asked.selves[points[some]], places[some]
-            chances[order[some]] = chances_of_fewer(self.k, copies, lists.starts, lists.points, *whose)
+            chances[order[some]] = worlds.chances_of_fewer(self.k, copies, lists.starts, lists.points, *whose)
 
         fitted.each_within(work, asked, self._reach)
         return chances
