@@ -45,6 +45,22 @@ def test_strays_are_found_among_strays_and_a_sparse_disc_is_left_alone(k):
     assert not fixed.rows["is_outlier"][20_300:20_400].any()
 
 
+def test_a_dense_band_of_strays_just_outside_an_edge():
+    rng = np.random.default_rng(0)
+    disc = circle(rng, (0, 0), 45 * np.sqrt(rng.random(6_400)))  # the nearest neighbour is 0.5 away
+    band = circle(rng, (0, 0), 45 + rng.uniform(2.5, 5, 250))
+    dense = circle(rng, (150, 0), 10 * np.sqrt(rng.random(30_000)))
+
+    found = np.array(flagged(outcrop.scan(np.vstack([band, disc, dense]), method=Density(scale="none"))))
+
+    assert np.count_nonzero(found < 250) >= 235
+    assert np.count_nonzero(found >= 250) <= 1
+
+
+def test_the_gaps_in_a_line_make_no_strays():
+    assert len(flagged(outcrop.scan(np.random.default_rng(0).random(10_000), method=Density()))) < 20
+
+
 def test_a_larger_t_flags_fewer_rows():
     counts = [outcrop.scan(gaussian(2_000), method=Density(t=t)).outliers.height for t in (1, 3, 9)]
 

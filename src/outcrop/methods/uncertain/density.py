@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Bools, Floats
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
@@ -23,7 +23,8 @@ _LINKS = (1.5, 2.5, 4.0)  # neighbours are of one crowd within this many times t
 _FEWEST_LINKS = 10  # with fewer neighbours, even a uniform crowd falls apart
 _MOST = 0.8  # the share of rows that crowds should hold
 _HOPS = 2  # along which spacings are averaged
-_SUSPECT, _STRAY = 3.5, 6.25  # in standard deviations of a log ratio
+_SPARSE, _SUSPECT, _APART, _STRAY = 2.5, 3.25, 5.0, 6.1  # in standard deviations of a log ratio
+_BODY = 6  # so many times k neighbours reach past a crowd's rim, where rows are more widely spaced
 _SUSPECT_WEIGHT = 1 / 16
 
 
@@ -53,14 +54,18 @@ class Density(_WeighingMethod):
         graph = weighed.nearest(own, self.k)
         spacings = never_zero(spacings := weighed.mean_distance(graph), spacings)
         links = graph if self.k >= _FEWEST_LINKS else weighed.nearest(own, _FEWEST_LINKS)
-        in_crowd = _in_crowd(weighed, links)
-        levels = _levels(weighed, links, spacings, in_crowd)
+        groups, in_crowd = _crowds(weighed, links)
+        levels, gaps = _levels(weighed, links, spacings, in_crowd)
         ratios = spacings / never_zero(weighed.mean(graph, levels), levels)
         usual, spread = _log_normal(ratios[in_crowd], self.k)
 
+        # A band of strays can be a third as dense as its crowd. It is known as a whole: sparse, and apart.
+        is_sparse = np.bincount(groups, ratios - usual * spread**_SPARSE) > 0
+        is_apart = np.bincount(groups, gaps - spread**_APART * levels) > 0
+        is_suspect = (is_sparse & is_apart)[groups] | (ratios > usual * spread**_STRAY)
         k, suspect = max(graph.points.shape[1], 1), usual * spread**_SUSPECT
-        of_rows = levels[own.of_row], (ratios > suspect)[own.of_row]
-        unscored = CrowdSpacings(neighbours, k, np.empty(0), Cut(0, 0), weights, suspect, *of_rows)
+        of_rows = levels[own.of_row], is_suspect[own.of_row]
+        unscored = CrowdSpacings(neighbours, k, np.empty(0), Cut(0, 0), weights, suspect, *of_rows, _BODY * k)
         scores = unscored.without_suspects(ratios, own, graph)[own.of_row]
         cut = Cut(usual * spread**_STRAY, usual * (spread**_STRAY - spread ** (_STRAY - 1)))
         if self.t is not None:
@@ -102,14 +107,17 @@ def _spacings_with_copies(weighed: Weighed, queries: Queries, k: int) -> Floats:
     return (np.diff(filled) * distances).sum(axis=1) / filled[:, -1]
 
 
-def _in_crowd(weighed: Weighed, graph: Graph) -> Bools:
-    """Which points belong to a linked group that is too large to be strays.
+def _crowds(weighed: Weighed, graph: Graph) -> tuple[Ints, Bools]:
+    """Each point's linked group, and whether that is too large to be strays.
 
     Thin shapes break at short links, so links grow until crowds hold most rows.
     """
-    spacings = weighed.mean_distance(graph)
+    spacings = around = weighed.mean_distance(graph)
+    for _ in range(_HOPS):
+        around = weighed.mean(graph, around)
+    # A row on an edge is widely spaced, but its shortest links must not reach the strays beyond for that.
     for link in _LINKS:
-        roots = connect(graph, link * spacings)
+        roots = connect(graph, link * (np.minimum(spacings, around) if link == _LINKS[0] else spacings))
         sizes = np.bincount(roots, weighed.masses)
         fewest = min(math.sqrt(sizes.sum()), sizes.max())
         if sizes[sizes >= fewest].sum() > _MOST * sizes.sum():
@@ -127,23 +135,26 @@ def _in_crowd(weighed: Weighed, graph: Graph) -> Bools:
         for i in np.flatnonzero(is_middling):
             is_inside = ((low[i] < middle) & (middle < high[i])).all(axis=1)
             is_crowd[groups[i]] = not (is_inside & (sizes[groups] > sizes[groups[i]])).any()
-    return is_crowd[roots]
+    return roots, is_crowd[roots]
 
 
-def _levels(weighed: Weighed, graph: Graph, spacings: Floats, in_crowd: Bools) -> Floats:
-    """The usual spacing around each point. Only crowds set it: a stray takes that of the nearest."""
+def _levels(weighed: Weighed, graph: Graph, spacings: Floats, in_crowd: Bools) -> tuple[Floats, Floats]:
+    """The usual spacing around each point, which a stray takes from the nearest crowd; and the gap to that."""
     weights, levels, k = weighed.weights * in_crowd, spacings, graph.points.shape[1]
     totals = weights + k * mean_among(graph, weights)
     for _ in range(_HOPS):
         sums = weights * levels + k * mean_among(graph, weights * levels)
         levels = np.divide(sums, totals, out=spacings.copy(), where=in_crowd)
+    gaps = np.zeros(len(levels))
     if len(strays := np.flatnonzero(~in_crowd)):
         neighbours, members = weighed.neighbours, np.flatnonzero(in_crowd)
         members = members[np.argsort(neighbours.first_rows[members])]
         crowds = Neighbours(neighbours.space, neighbours.rows.take(neighbours.first_rows[members], axis=1))
         asked = neighbours.own.take(strays)._replace(selves=np.full(len(strays), -1))
-        levels[strays] = levels[members[crowds.first_rows[crowds.nearest(asked, 1).points[:, 0]]]]
-    return levels
+        nearest = crowds.nearest(asked, 1)
+        levels[strays] = levels[members[crowds.first_rows[nearest.points[:, 0]]]]
+        gaps[strays] = nearest.distances[:, 0]
+    return levels, gaps
 
 
 @stored("fixed_spacing")
@@ -175,22 +186,36 @@ class CrowdSpacings(NeighbourDetector):
     levels: Floats
     """The usual mean distance to neighbours, around each fitted row."""
     is_suspect: Bools
+    body: int = 0
+    """How many neighbours set the usual spacing for a row that lies apart; 0 for `k`."""
 
     def score(self, queries: Queries) -> Floats:
         weighed = Weighed(self.neighbours, self.weights)
         graph = weighed.nearest(queries, self.k)
-        return self.without_suspects(self._ratios(weighed, graph), queries, graph)
+        return self.without_suspects(
+            weighed.mean_distance(graph) / self._levels(weighed, graph), queries, graph
+        )
 
     def without_suspects(self, ratios: Floats, queries: Queries, graph: Graph) -> Floats:
-        """Scores from ratios. Strays must not vouch for each other, so a suspect is measured again."""
-        if graph.points.size and len(suspects := np.flatnonzero(ratios > self.suspect_ratio)):
-            wary = Weighed(self.neighbours, self.weights * np.where(self.is_suspect, _SUSPECT_WEIGHT, 1))
-            again = self._ratios(wary, wary.nearest(queries.take(suspects), self.k))
-            ratios[suspects] = np.maximum(ratios[suspects], again)
+        """Scores from ratios. Strays must not vouch for each other, so a doubtful row is measured again."""
+        is_suspect = self.is_suspect[self.neighbours.first_rows].astype(float)
+        is_doubtful = (mean_among(graph, is_suspect) > 0) | (ratios > self.suspect_ratio)
+        if graph.points.size and len(rows := np.flatnonzero(is_doubtful)):
+            ratios[rows] = np.maximum(ratios[rows], self._wary_ratios(queries.take(rows)))
         return among_copies(ratios, self.neighbours, queries, graph)
 
-    def _ratios(self, weighed: Weighed, graph: Graph) -> Floats:
-        return weighed.mean_distance(graph) / weighed.mean(graph, self.levels[self.neighbours.first_rows])
+    def _wary_ratios(self, queries: Queries) -> Floats:
+        """With suspects as unlikely rows. A row that lies apart is set against the body of its crowd."""
+        wary = Weighed(self.neighbours, self.weights * np.where(self.is_suspect, _SUSPECT_WEIGHT, 1))
+        graph = wary.nearest(queries, self.k)
+        levels = self._levels(wary, graph)
+        apart = np.flatnonzero(graph.distances.min(axis=1) > self.suspect_ratio * levels)
+        if self.body and len(apart):
+            levels[apart] = self._levels(wary, wary.nearest(queries.take(apart), self.body))
+        return wary.mean_distance(graph) / levels
+
+    def _levels(self, weighed: Weighed, graph: Graph) -> Floats:
+        return weighed.mean(graph, self.levels[self.neighbours.first_rows])
 
     def remark(self, scores: Floats) -> pl.Series:
         return (
