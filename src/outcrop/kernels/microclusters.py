@@ -458,7 +458,7 @@ def _label(micro: Micro, peaks: Ints, lightest: float) -> None:
 
 @kernel
 def neighbour_distances(places: Singles, count: int, caps: Singles) -> Floats:
-    """Each of the first `count` rows' distance to its fourth nearest other. `places` holds whole blocks."""
+    """Each of the first `count` rows' distance to its fourth nearest other. `places` has `BLOCK` or more."""
     distances, squares = np.empty(count), np.empty(places.shape[1], np.float32)
     for i in range(count):
         _measure(places, i, places, count, caps, squares)

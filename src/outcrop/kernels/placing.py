@@ -25,10 +25,14 @@ def place(values: Floats, centres: Floats, scales: Floats, gains: Floats, is_cat
     places, line = np.empty((len(centres), len(values)), np.float32), np.empty(len(values))
     for j in range(len(centres)):
         centre, scale, gain, is_level = centres[j], scales[j], np.float32(gains[j]), is_category[j]
+        differing = 0
         for i in range(len(line)):
             line[i] = values[i, j]
         for i in range(len(line)):
-            places[j, i] = np.float32(line[i]) if is_level else gain * _squash((line[i] - centre) / scale)
+            places[j, i] = line[i] if is_level else 0
+            differing += line[i] != centre
+        for i in range(len(line) if differing and not is_level else 0):
+            places[j, i] = gain * _squash((line[i] - centre) / scale)
     return places
 
 

@@ -21,7 +21,7 @@ from outcrop.jobs.stream.settings import Settings
 from outcrop.kernels import placing
 from outcrop.table.column import Column, as_text, encode_column, learn_column
 from outcrop.table.encoded import typed_source
-from outcrop.table.roles import USED, Role, chosen_roles
+from outcrop.table.roles import USED, Role, chosen_roles, is_named_as_key
 
 Key = tuple[str | None, ...]
 
@@ -177,10 +177,10 @@ def _typed(warm_up: Source, chosen: Mapping[str, Role], settings: Settings) -> t
 
 
 def _is_measure(cells: pl.Series) -> bool:
-    """Finite numbers that cannot be keys, because they have fractions or are only 0 and 1."""
+    """Finite numbers that cannot be keys: they are not named so, and do not start as a counter does."""
     if not cells.dtype.is_numeric() or not np.isfinite(values := cells.to_numpy()).all():
         return False
-    return bool((values != np.floor(values)).any() or (values.min() >= 0 and values.max() <= 1))
+    return not is_named_as_key(cells.name) and float(values[2]) - float(values[0]) != 2
 
 
 def _stream_role(cells: pl.Series, role: Role, is_alone: bool) -> tuple[Role, str | None]:

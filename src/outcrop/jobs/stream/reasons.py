@@ -21,7 +21,9 @@ def explain(row: int, values: Floats, stretch: Stretch, position: int, encoder: 
     enough = min(surprises.scores[position], CUT.level)
     if surprises.of_extreme[position] >= enough > 0:
         j = surprises.extreme_columns[position]
-        reason = f"{encoder.cell_is(j, values[j])}; recently it was usually {_usual(reference, encoder, j)}"
+        reason = (
+            f"{encoder.cell_is(j, values.item(j))}; recently it was usually {_usual(reference, encoder, j)}"
+        )
         return Finding(row, "global", "extreme", encoder.columns[j].name, reason)
     if surprises.of_new[position] >= enough > 0:
         j = surprises.new_columns[position]
@@ -30,7 +32,11 @@ def explain(row: int, values: Floats, stretch: Stretch, position: int, encoder: 
         else:
             past = f"where {reference.rows:,} earlier rows all had {_usual(reference, encoder, j)}"
         return Finding(
-            row, "global", "new value", encoder.columns[j].name, f"{encoder.cell_is(j, values[j])}, {past}"
+            row,
+            "global",
+            "new value",
+            encoder.columns[j].name,
+            f"{encoder.cell_is(j, values.item(j))}, {past}",
         )
     return _remote(row, values, reference, encoder)
 
@@ -53,7 +59,7 @@ def _remote(row: int, values: Floats, reference: Reference, encoder: Encoder) ->
             beside = f"similar rows: about {encoder.columns[j].about(theirs[np.isfinite(theirs).sum() // 2])}"
         else:
             beside, is_global = f"usually {_usual(reference, encoder, j)}", True
-        contrasts.append(f"{encoder.cell_is(j, values[j])} ({beside})")
+        contrasts.append(f"{encoder.cell_is(j, values.item(j))} ({beside})")
     reason = f"unlike recent rows: {listed(contrasts)}"
     return Finding(
         row, "global" if is_global else "contextual", "remote row", encoder.columns[order[0]].name, reason
@@ -61,4 +67,7 @@ def _remote(row: int, values: Floats, reference: Reference, encoder: Encoder) ->
 
 
 def _usual(reference: Reference, encoder: Encoder, column: int) -> str:
-    return encoder.columns[column].between(*reference.usual[:, column])
+    """Outliers come in bursts, so a reference keeps the words."""
+    if (words := reference.usual_words.get(column)) is None:
+        words = reference.usual_words[column] = encoder.columns[column].between(*reference.usual[:, column])
+    return words

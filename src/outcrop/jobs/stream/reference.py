@@ -77,7 +77,7 @@ class Reference:
         if is_ordinary[sampled[:_SAMPLE]].sum() > _DRAW_SIZE:
             sampled = sampled[:_SAMPLE]
         values, is_ordinary = values.take(sampled, axis=0), is_ordinary[sampled]
-        ordered = sorted_columns(values.compress(is_ordinary, axis=0))
+        ordered = sorted_columns(values if is_ordinary.all() else values.compress(is_ordinary, axis=0))
         placement = Placement.for_scores(ordered, is_category)
         levels = sorted_columns(everything.compress(is_category, axis=1))
         novelty = Novelty(*strangeness.known_values(everything, levels, ordered, is_category, _COMMON))
@@ -116,6 +116,10 @@ class Reference:
     @cached_property
     def caps(self) -> Singles:
         return self.placement.caps
+
+    @cached_property
+    def usual_words(self) -> dict[int, str]:
+        return {}
 
     def judge(self, values: Floats) -> Surprises:
         places = self.placement.place(values)

@@ -91,12 +91,21 @@ class Scorer:
     def _is_unsettled(self, memory: int) -> bool:
         return self.unrest >= _PATIENCE or self.outliers >= _LASTING * memory
 
+    def _remembered(self, memory: int) -> Rows:
+        """The latest rows. Those that cannot be real take no room, so long as enough others are left."""
+        parts, held = list[Rows](), 0
+        for rows in reversed(self.recent):
+            parts.append(rows)
+            if (held := held + np.count_nonzero(rows.weights)) >= memory:
+                break
+        values, weights, scores = (np.concatenate(part[::-1]) for part in zip(*parts, strict=True))
+        if held < len(weights) and np.count_nonzero(weights[scores < CUT.level]) >= FEWEST_ROWS:
+            values, weights, scores = values[weights > 0], weights[weights > 0], scores[weights > 0]
+        return Rows(values[-memory:], weights[-memory:], scores[-memory:])
+
     def _fit(self, is_category: Bools, settings: Settings) -> None:
         """Outliers are kept out of the reference, or a burst of them would hide those that follow."""
-        values, weights, scores = (np.concatenate(part) for part in zip(*self.recent, strict=True))
-        if not weights.all() and np.count_nonzero(weights[scores < CUT.level]) >= FEWEST_ROWS:
-            values, weights, scores = values[weights > 0], weights[weights > 0], scores[weights > 0]
-        values, weights, scores = (each[-settings.memory :] for each in (values, weights, scores))
+        values, weights, scores = self._remembered(settings.memory)
         self.recent = (Rows(values, weights, scores),)
         if self.until_fit == 0 and self.reference is not None:
             self.interval = min(3 * self.interval, settings.memory)
