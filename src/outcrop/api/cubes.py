@@ -17,20 +17,25 @@ from outcrop.errors import InputError
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data, open_source
 from outcrop.files.source import Source
+from outcrop.files.writer import PathLike
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.outcome import Outcome
 from outcrop.findings.patterns import Pattern
 from outcrop.findings.wording import counted
 from outcrop.jobs.cube import limits, views
 from outcrop.jobs.cube.cube import Cube
-from outcrop.jobs.cube.facts import Aggregate, Layout, base_cells
+from outcrop.jobs.cube.facts import Aggregate, Layout
 from outcrop.jobs.cube.labels import typed_facts
 from outcrop.jobs.cube.proposal import Dimensions, choose_layout, described, named_dimensions
 from outcrop.jobs.cube.reasons import exception_frame
 from outcrop.jobs.cube.rows import judge_facts
 from outcrop.jobs.cube.search import Search, search_cube
 from outcrop.report.cube import cube_sections
-from outcrop.report.summary import Section
+from outcrop.report.page import write_report
+from outcrop.report.summary import Section, Summary
+from outcrop.scale.cubes import FileFacts, Summed, sample_facts
+from outcrop.scale.inputs import is_large, is_many
+from outcrop.scale.table import FileTable
 from outcrop.table.encoded import Prepared, Schema, Table
 from outcrop.table.roles import USED, Role
 
@@ -39,15 +44,32 @@ class CubeResult(Result):
     """The exceptions of a cube, and views to explore it by. Facts are tied to them when first asked for."""
 
     def __init__(
-        self, search: Search, source: Source, roles: Mapping[str, Role], notes: Sequence[str]
+        self, search: Search, facts: Source | FileFacts, roles: Mapping[str, Role], notes: Sequence[str]
     ) -> None:
-        self.search, self._source, self._roles, self._notes = search, source, roles, notes
+        self.search, self._facts, self._roles, self._notes = search, facts, roles, notes
+        self._row_count = facts.frame.height if isinstance(facts, Source) else facts.table.rows
 
     @cached_property
     def outcome(self) -> Outcome:  # type: ignore[override]
-        unencoded = Table((), np.empty((0, self._source.frame.height)))
-        data = Prepared(self._source, Schema(self._roles, ()), unencoded)
-        return Outcome(data, judge_facts(self.search, self._source.frame), self.cut, "cube")
+        return self._outcome_of(self._facts if isinstance(self._facts, Source) else self._facts.whole())
+
+    def write(self, path: PathLike) -> None:
+        if isinstance(self._facts, Source):
+            super().write(path)
+        else:
+            self._facts.write(path, lambda source: Result(self._outcome_of(source)).rows.drop("row"))
+
+    def report(self, path: PathLike) -> None:
+        file = self._facts.path if isinstance(self._facts, Source) else None
+        write_report(self.report_summary(), path, file)
+
+    def report_summary(self) -> Summary:
+        file = self._facts.path if isinstance(self._facts, Source) else self._facts.table.inputs.given[0]
+        return Summary(file, self.headline(), self._sections(), [], self.notes)
+
+    def _outcome_of(self, source: Source) -> Outcome:
+        data = Prepared(source, Schema(self._roles, ()), Table((), np.empty((0, source.frame.height))))
+        return Outcome(data, judge_facts(self.search, source.frame), self.cut, "cube")
 
     @cached_property
     def exceptions(self) -> pl.DataFrame:
@@ -85,13 +107,13 @@ class CubeResult(Result):
 
     @property
     def notes(self) -> list[str]:
-        return [*self._source.notes, *self._notes]
+        return list(self._notes)
 
     def headline(self) -> str:
         layout, count = self.search.cube.layout, len(self.exceptions)
         cells = sum(len(judged.cells) for judged in self.search.judged.values())
         return (
-            f"{counted(self._source.frame.height, 'row')}: the {layout.subject} "
+            f"{counted(self._row_count, 'row')}: the {layout.subject} "
             f"by {described(layout.dimensions)}, {counted(cells, 'cell')} "
             f"in {counted(len(self.search.judged), 'group-by')}. "
             f"{counted(count, 'exception') if count else 'No exceptions found'}."
@@ -108,7 +130,7 @@ class CubeResult(Result):
         layout = self.search.cube.layout
         return {
             "method": "cube",
-            "row_count": self._source.frame.height,
+            "row_count": self._row_count,
             "cut": self.cut,
             "roles": self.roles,
             "notes": self.notes,
@@ -147,7 +169,8 @@ def scan_cube(
     Parameters
     ----------
     data
-        A path, or a pandas, Polars, Arrow or NumPy table, with a row for each fact.
+        A path, or a pandas, Polars, Arrow or NumPy table, with a row for each fact. A folder, a glob or a
+        very large file is summed in batches.
     dimensions
         Columns to group by. A list among them is a hierarchy, coarse to fine, and a date makes its own:
         `["date", "purpose", ["state", "region"]]`. Proposed from the data if not given.
@@ -169,13 +192,20 @@ def scan_cube(
         raise InputError(f"depth must be a whole number above 0, not {depth!r}.")
     if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold < math.inf):
         raise InputError(f"threshold must be a number above 0, not {threshold!r}.")
-    source = open_source(data, reading)
+    data = FileTable.at(data, reading) if is_many(data) or is_large(data) else data
+    if isinstance(data, FileTable):  # the layout is chosen on a sample
+        source, reading = sample_facts(data), data.shape.reading
+    else:
+        source = open_source(data, reading)
     named = None if dimensions is None else named_dimensions(source, dimensions)
     source, roles = typed_facts(source, chain(*named or ()), reading, ignore, types)
     layout, notes = choose_layout(source, roles, named, measure, aggregate)
     progress.advance("Summing the facts")
-    search = search_cube(Cube.of(base_cells(source.frame, layout), layout), cut, threshold, depth)
-    return CubeResult(search, source, _roles_in(layout, roles), [*notes, *_caveats(search, source)])
+    facts = FileFacts.of(data, source, layout, types) if isinstance(data, FileTable) else source
+    summed = Summed.of(facts, layout) if isinstance(facts, Source) else facts.summed()
+    search = search_cube(Cube.of(summed.cells, layout), cut, threshold, depth)
+    notes = [*source.notes, *notes, *_caveats(search, summed)]
+    return CubeResult(search, facts, _roles_in(layout, roles), notes)
 
 
 def _roles_in(layout: Layout, roles: Mapping[str, Role]) -> dict[str, Role]:
@@ -189,20 +219,13 @@ def _roles_in(layout: Layout, roles: Mapping[str, Role]) -> dict[str, Role]:
     return {name: role(name) for name in roles}
 
 
-def _caveats(search: Search, source: Source) -> Iterable[str]:
+def _caveats(search: Search, summed: Summed) -> Iterable[str]:
     """What was left out of the totals, or of the search."""
     cube, layout = search.cube, search.cube.layout
-    if misfits := [
-        each for each in source.misfits if not each.text or each.column in (layout.measure, *layout.columns)
-    ]:
-        where = source.row_name(misfits[0].row)
-        yield f"Could not read {counted(len(misfits), 'cell')}, now blank. On {where}, {misfits[0].reason}."
-    if (
-        layout.measure
-        and layout.aggregate != "count"
-        and (blanks := source.frame[layout.measure].null_count())
-    ):
-        yield f"Left out {counted(blanks, 'row')} where {layout.measure} is blank."
+    if summed.misfits:
+        yield f"Could not read {counted(summed.misfits, 'cell')}, now blank. On {summed.first_misfit}."
+    if summed.blanks:
+        yield f"Left out {counted(summed.blanks, 'row')} where {layout.measure} is blank."
     if cube.undated:
         yield f"Left out {counted(cube.undated, 'row')} without a date."
     if search.depth < (most := len(cube.dimensions)):

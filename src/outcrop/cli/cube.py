@@ -8,14 +8,15 @@ from outcrop.api.cubes import CubeResult, scan_cube
 from outcrop.api.display import Listing
 from outcrop.api.result import records
 from outcrop.cli import options
+from outcrop.cli.inputs import open_input
 from outcrop.cli.pivot import pivot
 from outcrop.cli.results import deliver
 from outcrop.cli.terminal import working
-from outcrop.files.reader import open_source
 from outcrop.findings.wording import listed
 from outcrop.jobs.cube import views
 from outcrop.jobs.cube.facts import Aggregate
 from outcrop.jobs.cube.proposal import hierarchies, split
+from outcrop.scale.inputs import is_large, is_many
 
 
 def cube(
@@ -47,7 +48,8 @@ def cube(
     Parameters
     ----------
     file
-        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input.
+        CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input. A folder, a glob or
+        a very large file is summed in batches.
     dimensions
         Columns to group by. Join the levels of a hierarchy with /, coarse to fine. A date makes its own.
     measure
@@ -65,9 +67,9 @@ def cube(
     """
     output.check(file)
     with working():
-        source = open_source(file, reading)
+        data, source = open_input(file, reading, output, is_many(file) or is_large(file))
         found = scan_cube(
-            source,
+            data,
             dimensions=hierarchies(dimensions, source) if dimensions else None,
             measure=measure,
             aggregate=aggregate,
@@ -80,8 +82,7 @@ def cube(
         if by or where:
             levels = [level for dimension in found.dimensions for level in dimension]
             found = _Pivoted(found, split(by or (), ",", levels), options.pairs(where, "--where"))
-    # A cell that has vanished is an exception with no row to flag.
-    return deliver(found, output) or int(output.fail_on_outliers and not found.exceptions.is_empty())
+    return deliver(found, output)
 
 
 class _Pivoted(CubeResult):
