@@ -110,3 +110,10 @@ def test_a_newer_file_asks_for_an_upgrade(tmp_path):
 
     with pytest.raises(outcrop.InputError, match=r"version 99.*Upgrade"):
         outcrop.load(path)
+
+
+def test_a_model_reads_day_numbers_as_fitting_did(tmp_path):
+    lines = (f"{45_000 + i},{i % 7}\n" for i in range(100))
+    (path := tmp_path / "days.csv").write_text("date,n\n" + "".join(lines))
+
+    assert flagged(outcrop.fit(path).scan(path)) == []

@@ -1,10 +1,17 @@
 """Output keeps the user's cells, keeps text as text, and never harms a file."""
 
 import csv
+import json
 import zipfile
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
+from polars.testing import assert_frame_equal
 from samples import mixed
 
 import outcrop
@@ -73,3 +80,117 @@ def test_a_failed_write_leaves_the_old_file(file, tmp_path):
 
     assert file.read_text() == CONTENT
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_the_draft_of_a_killed_writer_is_cleared_by_the_next(file, tmp_path):
+    def kill_while_writing(path):
+        with pytest.raises(KeyboardInterrupt), atomically(path) as draft:
+            raise KeyboardInterrupt
+        draft.write_text("half")
+        return draft
+
+    kill_while_writing(file)
+    of_another_file = kill_while_writing(tmp_path / "other.csv")
+
+    with atomically(file) as draft:
+        draft.write_text("whole")
+
+    assert set(tmp_path.iterdir()) == {file, of_another_file}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_cleaning_nothing_gives_the_same_text_file(tmp_path, encoding, end):
+    lines = [";town;price; price", "1;Besançon ;1.200,50 €;007", '2;"two\r\nlines";n/a;012', "3; Köln;;345"]
+    (path := tmp_path / "in.csv").write_bytes("".join(line + end for line in lines).encode(encoding))
+
+    outcrop.clean(path).write(out := tmp_path / "out.csv")
+
+    assert out.read_bytes() == path.read_bytes()
+
+
+def test_what_the_inputs_encoding_cannot_hold_is_written_as_marked_utf8(tmp_path):
+    (path := tmp_path / "in.csv").write_bytes("town,n\nBesançon,1\n,2\nMálaga,3\n".encode("cp1252"))
+
+    outcrop.clean(path, fill={"town": "東京"}).write(out := tmp_path / "out.csv")
+
+    assert out.read_bytes() == "town,n\nBesançon,1\n東京,2\nMálaga,3\n".encode("utf-8-sig")
+
+
+def test_json_keeps_its_nesting_lists_and_mixed_values(tmp_path):
+    records = [
+        {
+            "price": price,
+            "at": {"city": "Köln", "geo": {"x": i}},
+            "tags": ["a", i],
+            "note": "[x]",
+            "id": 10**40,
+        }
+        for i, price in enumerate([1.5, "n/a", 3, None, 2.5, True, "[x]", 4, 5, 6])
+    ]
+    (path := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+
+    outcrop.clean(path, fill={"price": 9.5}).write(out := tmp_path / "out.jsonl")
+
+    records[1]["price"] = records[3]["price"] = 9.5
+    assert [json.loads(line) for line in out.read_text(encoding="utf-8").splitlines()] == records
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    columns = {
+        "at": [{"city": "Lyon", "x": 1}, None, {"city": None, "x": 3}],
+        "tags": [[1], [], None],
+        "sum": [Decimal("1.10"), Decimal("2.25"), None],
+        "size": pl.Series(["S", "L", "S"], dtype=pl.Enum(["S", "L"])),
+        "raw": [b"\xff", b"", None],
+        "f": pl.Series([np.nan, np.inf, 1], dtype=pl.Float32),
+    }
+    pl.DataFrame(columns).write_parquet(path := tmp_path / "in.parquet")
+
+    outcrop.clean(path).write(out := tmp_path / "out.parquet")
+
+    assert_frame_equal(pl.read_parquet(out), pl.DataFrame(columns))
+
+
+def sheet_cells(path):
+    """By address, each cell's type and text."""
+    with zipfile.ZipFile(path) as book:
+        cells = ElementTree.fromstring(book.read("xl/worksheets/sheet1.xml")).findall(".//{*}c")
+    return {cell.get("r"): (cell.get("t", "n"), "".join(cell.itertext())) for cell in cells}
+
+
+def test_one_word_does_not_make_text_of_a_workbooks_numbers_and_dates(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "in.xlsx", {"default_date_format": "dd/mm/yy"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["price", 1.5, "tbc", 3, 4])
+        sheet.write_column(0, 1, ["due", date(2024, 1, 2), date(2024, 1, 3), "soon", date(2024, 1, 5)])
+
+    outcrop.clean(path).write(out := tmp_path / "out.xlsx")
+
+    cells = sheet_cells(out)
+    assert [cells[at] for at in ("A2", "A3", "B2", "B4")] == [
+        ("n", "1.5"),
+        ("inlineStr", "tbc"),
+        ("n", "45293.0"),
+        ("inlineStr", "soon"),
+    ]
+
+
+def test_a_workbook_holds_any_cell(tmp_path):
+    table = pl.DataFrame(
+        {
+            "text": ["<b>&amp;", "bell\x07\r\n_x0041_", "</t></is><f>1</f>"],
+            "number": [0.1 + 0.2, -1e-300, None],
+            "long": [10**18 + 1, 1, 2],
+            "flag": [True, False, None],
+            "day": [date(1850, 1, 1), date(1900, 2, 1), date(2024, 2, 29)],
+            "moment": [datetime(2024, 1, 2, 3, 4, 5), None, datetime(1999, 12, 31, 23, 59, 59)],
+            "zoned": [datetime(2024, 1, 2, 3, tzinfo=UTC)] * 3,
+            "clock": [time(1, 2, 3), time(23, 59), None],
+        }
+    )
+
+    outcrop.clean(table).write(out := tmp_path / "out.xlsx")
+
+    assert_frame_equal(outcrop.read(out).drop("long"), table.drop("long"), check_exact=True)
+    assert sheet_cells(out)["C2"] == ("inlineStr", "1000000000000000001")

@@ -15,10 +15,12 @@ app = App(
     name="outcrop",
     help="Find what is odd in data, and say why. Try `outcrop scan --example`.",
     version=lambda: version("outcrop"),
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(
+        negative=(), show_default=lambda value: None if value is None or value is False else str(value)
+    ),
     result_action="return_value",
 )
-for command in (
+_COMMANDS = (
     tables.scan,
     series.series,
     cube.cube,
@@ -30,8 +32,9 @@ for command in (
     methods.methods,
     serve.app,
     tables.example,
-):
-    app.command(command)
+)
+for place, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,11 +12,10 @@ from outcrop.cli.terminal import show, show_json, tell, working
 from outcrop.errors import InputError
 from outcrop.files.reader import open_source
 from outcrop.jobs.cleaning.plan import Outliers
-from outcrop.methods.default.method import LookFor
 
 
 def profile(
-    file: options.File,
+    file: options.File = "-",
     /,
     *,
     json: bool = False,
@@ -50,17 +49,17 @@ def profile(
 
 
 def clean(
-    file: options.File,
+    file: options.File = "-",
     /,
     *,
     out: Path | None = None,
     log: Path | None = None,
-    blanks: list[str] | None = None,
-    fill: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None,
+    blanks: Annotated[list[str] | None, Parameter(metavar="WAY")] = None,
+    fill: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True, metavar="VALUE")] = None,
     missing: list[float] | None = None,
     outliers: Outliers | None = None,
-    look_for: LookFor | None = None,
-    by: list[str] | None = None,
+    look_for: options.Narrowing = None,
+    by: options.ColumnList = None,
     lines: Annotated[int, Parameter(name="--show")] = 20,
     json: bool = False,
     cut: options.CutGroup = options.NO_CUT,
@@ -93,8 +92,6 @@ def clean(
         A number that stands for a blank, such as -999.
     outliers
         Drop their rows, blank their cells, or replace those with the expected value.
-    look_for
-        Look only for odd rows, or only for wrong cells.
     by
         Judge outliers, and take means, medians and modes, within these groups.
     lines
@@ -102,8 +99,7 @@ def clean(
     json
         Print the log as JSON.
     """
-    if lines < 0:
-        raise InputError("--show must not be negative.")
+    options.Output(show=lines).check()
     if out:
         cleaning.log_path(out, log, file)
     elif log:

@@ -15,9 +15,9 @@ from outcrop.jobs.comparison.datasets import DataKind, gather
 
 def compare(
     *files: str,
-    method: list[str] | None = None,
-    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    truth: str | None = None,
+    method: Annotated[list[str] | None, Parameter(metavar="NAME")] = None,
+    settings: Annotated[options.Pairs, Parameter(name="--set")] = None,
+    truth: options.Column = None,
     kind: DataKind | None = None,
     study: Literal["fuzzy"] | None = None,
     out: Path | None = None,
@@ -37,7 +37,7 @@ def compare(
 
     ```
     outcrop compare labelled/ --method default,knn,lof --set k=5,20 --out results.csv
-    outcrop compare A1Benchmark/ --study fuzzy
+    outcrop compare series/ --study fuzzy
     ```
 
     Parameters
@@ -85,12 +85,12 @@ def compare(
     with working():
         found = comparison.compare(
             files,
-            methods=_split(method),
+            methods=options.split(method),
             settings=_grid(settings),
             truth=truth,
             kind=kind,
             study=study,
-            ignore=_split(columns.ignore),
+            ignore=options.split(columns.ignore),
             types=options.pairs(columns.types, "--types"),
             reading=reading,
             seed=seed,
@@ -114,15 +114,11 @@ def compare(
         tell(f"Wrote {path}.")
 
 
-def _split(given: list[str] | None) -> list[str]:
-    return [part.strip() for text in given or () for part in text.split(",")]
-
-
 def _grid(given: list[str] | None) -> dict[str, list[str]]:
     """k=5,20,metric=manhattan: a value with no name belongs to the name before it."""
     grid: dict[str, list[str]] = {}
     values = None
-    for part in _split(given):
+    for part in options.split(given):
         name, equals, value = part.rpartition("=")
         if equals:
             values = grid.setdefault(name.strip(), [])

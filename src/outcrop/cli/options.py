@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -14,9 +14,26 @@ from outcrop.files.source import Source, match_column
 from outcrop.files.writer import check_format, check_target
 from outcrop.findings.cuts import CutOptions
 from outcrop.methods.base import Method, method_named
+from outcrop.methods.default.method import LookFor
 from outcrop.report.page import check_report
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Column = Annotated[str | None, Parameter(metavar="COLUMN")]
+ColumnList = Annotated[list[str] | None, Parameter(metavar="COLUMN")]
+Pairs = Annotated[list[str] | None, Parameter(metavar="NAME=VALUE")]
+
+Narrowing = Annotated[LookFor | None, Parameter(help="Look only for odd rows, or only for wrong cells.")]
+By = Annotated[ColumnList, Parameter(help="Judge each row within its group, such as store or store,product.")]
+Labels = Annotated[
+    Column, Parameter(help="A column with 1 for known outliers, 0 for known normal rows, and blanks.")
+]
+Probability = Annotated[
+    Column, Parameter(help="A column with each row's chance of being real, from 0 to 1 or written with %.")
+]
+Truth = Annotated[
+    Column,
+    Parameter(help="A column of labels, 1 or 0, to judge the result against. The scan does not see it."),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +48,8 @@ class Columns:
         boolean, time, identifier and text.
     """
 
-    ignore: list[str] | None = None
-    types: list[str] | None = None
+    ignore: ColumnList = None
+    types: Annotated[list[str] | None, Parameter(metavar="COLUMN=ROLE")] = None
 
     def arguments(self, source: Source, *also_ignored: str | None) -> dict[str, Any]:
         ignored = [*column_names(self.ignore, source), *filter(None, also_ignored)]
@@ -45,15 +62,15 @@ class MethodChoice:
     Parameters
     ----------
     method
-        A named method, in place of the default.
+        A named method, in place of the default. `outcrop methods` lists them.
     set
         A setting of the method, as name=value.
     seed
         The same seed gives the same result.
     """
 
-    method: str | None = None
-    set: list[str] | None = None
+    method: Annotated[str | None, Parameter(metavar="NAME")] = None
+    set: Pairs = None
     seed: int = 0
 
     def chosen(self) -> Method:
@@ -101,7 +118,21 @@ class Output:
 class _Reading(Reading):
     __doc__ = Reading.__doc__
     sheet: str | None = None
+    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False, metavar="MARK")] = None
     day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
+
+
+# An option that a command cannot use is left out of its help, but still gets an error that says why.
+@dataclass(frozen=True, kw_only=True)
+class _Cut(CutOptions):
+    __doc__ = CutOptions.__doc__
+    fdr: Annotated[float | None, Parameter(show=False)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _EndlessCut(_Cut):
+    __doc__ = CutOptions.__doc__
+    top: Annotated[int | None, Parameter(show=False)] = None
 
 
 def _group(name: str) -> Parameter:
@@ -109,14 +140,16 @@ def _group(name: str) -> Parameter:
 
 
 OutputGroup = Annotated[Output, _group("Output")]
-CutGroup = Annotated[CutOptions, _group("The cut")]
+CutGroup = Annotated[_Cut, _group("The cut")]
+ModelCutGroup = Annotated[CutOptions, _group("The cut")]
+EndlessCutGroup = Annotated[_EndlessCut, _group("The cut")]
 ColumnsGroup = Annotated[Columns, _group("Columns")]
 MethodGroup = Annotated[MethodChoice, _group("Method")]
 ReadingGroup = Annotated[_Reading, _group("Reading")]
 
 NO_OUTPUT, NO_CUT, NO_COLUMNS, NO_METHOD, NO_READING = (
     Output(),
-    CutOptions(),
+    _EndlessCut(),
     Columns(),
     MethodChoice(),
     _Reading(),
@@ -132,8 +165,13 @@ def without_fdr(cut: CutOptions) -> dict[str, Any]:
     return cut.given()
 
 
+def split(given: Sequence[str] | None) -> list[str]:
+    """Words from options that may repeat, or hold commas."""
+    return [part.strip() for text in given or () for part in text.split(",")]
+
+
 def column_names(given: Sequence[str] | None, source: Source) -> list[str]:
-    """Names from options that may repeat, or hold commas. A comma within a real name is kept."""
+    """As `split`, but a comma within a real name is kept."""
     columns = source.frame.columns
     parts = ([text] if match_column(text, columns) else text.split(",") for text in given or ())
     return [source.column(name.strip()) for names in parts for name in names]

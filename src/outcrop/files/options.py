@@ -21,7 +21,7 @@ class Reading:
     header_row
         The row that holds the column names, from 1. Use 0 when there is none.
     decimal
-        The decimal mark.
+        The decimal mark: "." or ",".
     day_first
         Whether 01/02/2024 is the first of February.
     """
