@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from outcrop.api.files_result import FilesResult
 from outcrop.api.result import Result
 from outcrop.api.series import SeriesResult
 from outcrop.errors import InputError
 from outcrop.files.memory import from_memory
+from outcrop.files.source import find_column
 from outcrop.jobs.answers import truth_of
 from outcrop.jobs.evaluation import Evaluation, evaluate_events, evaluate_rows
 from outcrop.table.roles import USED
@@ -17,14 +19,18 @@ def evaluate(found: Result, truth: Any) -> Evaluation:
     `truth` is a sequence with a label for each row, or the name of a column that the scan ignored.
     For a series, the events found and the false alarms are counted too.
     """
-    data, scores = found.outcome.data, found.outcome.exact.judgement.scores
     if isinstance(truth, str):
-        name = data.source.column(truth)
-        if data.schema.roles[name] in USED:
+        name = find_column(truth, list(found.roles))
+        if found.roles[name] in USED:
             raise InputError(f'The scan saw the labels in "{name}". Scan again, with that column in ignore.')
-        labels = truth_of(data.source, name)
+        labels = (
+            found.column(name)
+            if isinstance(found, FilesResult)
+            else truth_of(found.outcome.data.source, name)
+        )
     else:
         labels = from_memory(truth).frame.to_series()
+    scores = found.scores() if isinstance(found, FilesResult) else found.outcome.exact.judgement.scores
     evaluation = evaluate_rows(scores, scores >= found.cut, labels)
     if isinstance(found, SeriesResult):
         return evaluate_events(evaluation, found.merged.numbers, found.merged.series.groups, labels)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
@@ -20,7 +20,7 @@ app = App(
     ),
     result_action="return_value",
 )
-_COMMANDS = (
+_COMMANDS: Sequence[Callable[..., int | None]] = (
     tables.scan,
     series.series,
     cube.cube,
