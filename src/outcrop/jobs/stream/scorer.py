@@ -96,7 +96,7 @@ class Scorer:
         parts, held = list[Rows](), 0
         for rows in reversed(self.recent):
             parts.append(rows)
-            if (held := held + np.count_nonzero(rows.weights)) >= memory:
+            if (held := held + int(np.count_nonzero(rows.weights))) >= memory:
                 break
         values, weights, scores = (np.concatenate(part[::-1]) for part in zip(*parts, strict=True))
         if held < len(weights) and np.count_nonzero(weights[scores < CUT.level]) >= FEWEST_ROWS:

@@ -139,7 +139,7 @@ def _crowds(weighed: Weighed, graph: Graph) -> tuple[Ints, Bools]:
 
 
 def _levels(weighed: Weighed, graph: Graph, spacings: Floats, in_crowd: Bools) -> tuple[Floats, Floats]:
-    """The usual spacing around each point, which a stray takes from the nearest crowd; and the gap to that."""
+    """Each point's usual spacing, which a stray takes from the nearest crowd, and its gap to a crowd."""
     weights, levels, k = weighed.weights * in_crowd, spacings, graph.points.shape[1]
     totals = weights + k * mean_among(graph, weights)
     for _ in range(_HOPS):
