@@ -49,7 +49,7 @@ def test_bad_options_are_named(options, message):
 
 def test_the_cut_can_be_moved_or_replaced():
     data = np.random.default_rng(0).standard_t(3, (2_000, 3))
-    counts = [outcrop.scan(data, sensitivity=each).outliers.height for each in (0.25, 1, 4)]
+    counts = [outcrop.scan(data, sensitivity=each).outliers.height for each in (1 / 8, 1, 8)]
 
     assert counts[0] < counts[1] < counts[2]
     assert outcrop.scan(data, top=17).outliers.height == 17

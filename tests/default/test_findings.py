@@ -229,12 +229,13 @@ def test_look_for_narrows_the_search():
 
 
 def test_a_scan_leaves_each_row_out_of_its_own_evidence():
-    data = np.vstack([gaussian(60), [[9, 9]]])
+    data = gaussian(60)
 
-    as_own = scores(outcrop.scan(data, look_for="rows"))[-1]
-    as_new = scores(outcrop.fit(data, look_for="rows").scan(data))[-1]
+    as_own = scores(outcrop.scan(data, look_for="rows"))
+    as_new = scores(outcrop.fit(data, look_for="rows").scan(data))
 
-    assert as_own > as_new
+    assert (as_own >= as_new).all()
+    assert (as_own > as_new).mean() > 0.8
 
 
 def test_rows_that_do_not_exist_vouch_for_nothing():
@@ -243,3 +244,111 @@ def test_rows_that_do_not_exist_vouch_for_nothing():
 
     assert flagged(outcrop.scan(table, ignore="p")) == []
     assert flagged(outcrop.scan(table, types={"p": "probability"})) == list(range(500, 1_000))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_fringe_of_one_cluster_is_not_taken_for_a_stray_from_the_next(seed):
+    rng = np.random.default_rng(seed)
+    blobs = rng.normal(size=(600, 2)) + np.array([[0, 0], [5.5, 25], [-20, 10]])[rng.integers(3, size=600)]
+
+    assert flagged(outcrop.scan(shop(seed=seed))) == []
+    assert len(flagged(outcrop.scan(blobs))) <= 1
+
+
+def survey(rows):
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(
+        {
+            "month": rng.integers(1, 13, rows),
+            "rating": rng.choice([1, 2, 3, 4, 5], rows, p=[0.1, 0.1, 0.2, 0.3, 0.3]),
+            "share": np.round(rng.random(rows) * 100, 1),
+            "visits": rng.poisson(3, rows),
+        }
+    )
+
+
+@pytest.mark.parametrize("rows", [300, 30_000])
+@pytest.mark.parametrize(
+    ("column", "value", "bound"),
+    [("month", 13, "at most 12"), ("rating", 0, "at least 1"), ("share", 112, "at most")],
+)
+def test_a_value_just_past_where_its_column_stops(rows, column, value, bound):
+    found = outcrop.scan(spoilt(survey(rows), 7, column, value))
+
+    assert flagged(found) == [7]
+    assert bound in first(found)["reason"]
+    assert "100%" not in first(found)["reason"]
+
+
+def test_a_counter_may_run_past_the_fitted_rows():
+    table = survey(1_100).with_columns(elapsed=pl.int_range(1_100) * 1.5)
+
+    assert flagged(outcrop.fit(table[:1_000]).scan(table[1_000:])) == []
+
+
+def test_a_cluster_that_crosses_zero_is_not_judged_by_its_log():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=20_000) + rng.choice([1.9, 6, 25], 20_000)
+
+    assert flagged(outcrop.scan(pl.DataFrame({"level": values}))) == []
+
+
+def test_the_usual_range_leaves_out_the_values_that_it_is_set_against():
+    values = np.append(np.zeros(322), [35_000, 49_000, 62_000, 81_000, 99_000])
+    values[:40] = np.arange(40)
+
+    found = outcrop.scan(pl.DataFrame({"admissions": values}))
+
+    assert found.outliers.height == 5
+    assert all(reason.endswith("are 0 to 39") for reason in found.outliers["reason"])
+
+
+def test_a_predicted_range_has_no_more_digits_than_it_can_bear():
+    rng = np.random.default_rng(0)
+    sales = rng.integers(20, 400, 500)
+    table = pl.DataFrame({"sales": sales, "volume": (sales * rng.normal(150_000, 6_000, 500)).round()})
+    table = table.with_columns(listings=sales * 3 + rng.integers(30, size=500))
+
+    found = outcrop.scan(spoilt(table, 0, "volume", table["volume"][0] / 2))
+
+    assert re.search(r"about [\d,]+,000 to [\d,]+,000$", first(found)["reason"])
+
+
+def test_a_code_in_another_format():
+    rng = np.random.default_rng(0)
+    depots = np.array([f"{code:05}" for code in rng.integers(99_999, size=300)])
+    table = pl.DataFrame({"depot": depots[rng.zipf(1.2, 3_000) % 300], "load": rng.normal(size=3_000)})
+
+    found = outcrop.scan(spoilt(table, 5, "depot", "4O1-77"), types={"depot": "category"})
+
+    assert found.outliers.filter(rule="format")["row"].to_list() == [5]
+    assert first(found)["reason"].endswith(f'of values have the form of "{table["depot"].mode()[0]}"')
+
+
+@pytest.mark.parametrize(("start", "broken"), [(2_000, 1), (8_010, 0), (995, 0)])
+def test_a_malformed_identifier_is_a_pattern_unless_the_numbers_just_change_length(start, broken):
+    table = shop(2_000).with_columns(order=pl.format("A-{}", pl.int_range(start, start + 2_000)))
+
+    patterns = outcrop.scan(spoilt(table, 9, "order", "A-20x1") if broken else table).patterns
+
+    assert patterns["reason"].to_list() == broken * [
+        'order has the form of "A-2000" in all but 1 row, where it is "A-20x1"'
+    ]
+
+
+def test_a_blank_in_a_full_column_is_a_pattern_and_no_outlier():
+    found = outcrop.scan(spoilt(shop(), 3, "price", None))
+
+    assert flagged(found) == []
+    assert ("price", 1, "price is blank in 1 row, and filled in all the rest") in found.patterns.rows()
+
+
+def test_a_sentence_that_many_outliers_share_is_shown_once():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"depth": rng.normal(60, 2, 5_000), "width": rng.normal(size=5_000)})
+
+    found = outcrop.scan(spoilt(table, range(6), "depth", 0.0))
+
+    assert flagged(found) == list(range(6))
+    assert len(found.listing().lines) == 1
+    assert found.patterns["reason"].to_list() == [f"in 6 rows, {first(found)['reason']}"]

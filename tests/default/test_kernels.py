@@ -31,18 +31,20 @@ def test_equal_keys_mean_equal_rows(rng):
 
 
 def test_mean_nearest(rng):
-    width, draws, size = rng.integers(1, 8), 5, 4
+    width, draws, size = rng.integers(1, 8), 6, 4
     points = rng.integers(4, size=(width, 300)).astype(np.float32)
     caps = rng.choice([0.5, 1e30], width).astype(np.float32)
     prototypes = np.ascontiguousarray(points.T[: draws * size])
-    is_alone, own, out = rng.random(draws * size) < 0.3, rng.random(300) < 0.5, np.empty(300)
-    is_alone[::size] = False
+    names, selves = np.arange(draws * size, dtype=np.int32), rng.integers(-9, 24, 300, np.int32)
+    out = np.empty(300)
+    points[0, -50:] = np.nan
 
-    mean_nearest(points, caps, prototypes, is_alone, draws, own, out)
+    mean_nearest(points, selves, caps, prototypes, names, draws, 3, out)
 
-    distances = np.sqrt(np.minimum((points.T[:, None] - prototypes) ** 2, caps).sum(axis=2))
-    distances[(distances == 0) & is_alone & own[:, None]] = np.inf
-    np.testing.assert_allclose(out, distances.reshape(300, draws, size).min(axis=2).mean(axis=1), rtol=1e-6)
+    distances = np.sqrt(np.nansum(np.minimum((points.T[:, None] - prototypes) ** 2, caps), axis=2))
+    distances[selves[:, None] == names] = np.inf
+    small, large = (distances.reshape(300, count, -1).min(axis=2).mean(axis=1) for count in (draws, 2))
+    np.testing.assert_allclose(out, (small + large) / 2, rtol=1e-6)
 
 
 def test_bin_numbers(rng):

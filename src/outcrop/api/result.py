@@ -14,7 +14,7 @@ from outcrop.arrays import Floats, Ints
 from outcrop.files.writer import PathLike, write_beside
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.outcome import Outcome
-from outcrop.findings.patterns import Pattern, find_patterns
+from outcrop.findings.patterns import Pattern, find_patterns, repeated_findings, uncovered
 from outcrop.findings.summary import summarise
 from outcrop.findings.wording import counted, roles_in_words
 from outcrop.jobs.labels import with_verdicts
@@ -197,15 +197,7 @@ class Result:
 
     @cached_property
     def _listed(self) -> pl.DataFrame:
-        """The outliers that no pattern stands for."""
-        outliers = self.outliers
-        for pattern in self._patterns:
-            if len(pattern.rows):
-                is_covered = pl.col("row").is_in(pl.Series(pattern.rows).implode()) & (
-                    pl.col("column") == pattern.column
-                )
-                outliers = outliers.filter(~is_covered)
-        return outliers
+        return uncovered(self.outliers, self._patterns)
 
     @cached_property
     def _findings(self) -> pl.DataFrame:
@@ -213,7 +205,8 @@ class Result:
 
     @cached_property
     def _patterns(self) -> list[Pattern]:
-        return find_patterns(self.outcome.data)
+        patterns = find_patterns(self.outcome.data)
+        return [*patterns, *repeated_findings(uncovered(self.outliers, patterns))]
 
     def _oddest(self, n: int, among: Ints) -> pl.DataFrame:
         is_among_flagged = np.count_nonzero(self.outcome.judgement.scores[among] >= self.cut) >= n

@@ -1,7 +1,7 @@
 """Faults that repeat. People are told of each once, not once a row."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,13 @@ from outcrop.arrays import Ints
 from outcrop.findings.wording import counted, listed, percent, times
 from outcrop.table.column import as_text, folded
 from outcrop.table.encoded import Prepared
+from outcrop.table.formats import usual_format
 from outcrop.table.placeholders import find_placeholder
+from outcrop.table.roles import USED
 
 _NO_ROWS = np.zeros(0, np.int64)
+_FEWEST_REPEATS, _MOST_REPEATED = 5, 10
+_RARE = 0.003
 
 
 class Pattern(NamedTuple):
@@ -26,7 +30,29 @@ class Pattern(NamedTuple):
 
 
 def find_patterns(data: Prepared) -> list[Pattern]:
-    return [*_placeholders(data), *_misfits(data), *_spellings(data), *_repeats(data)]
+    finders = _placeholders, _misfits, _spellings, _repeats, _malformed_keys, _rare_blanks
+    return [pattern for finder in finders for pattern in finder(data)]
+
+
+def uncovered(outliers: pl.DataFrame, patterns: Iterable[Pattern]) -> pl.DataFrame:
+    """The outliers that no pattern stands for."""
+    covered = [
+        pl.DataFrame({"row": pattern.rows}).with_columns(column=pl.lit(pattern.column, pl.String))
+        for pattern in patterns
+        if len(pattern.rows)
+    ]
+    if not covered:
+        return outliers
+    return outliers.join(pl.concat(covered), on=["row", "column"], how="anti", maintain_order="left")
+
+
+def repeated_findings(outliers: pl.DataFrame) -> Iterator[Pattern]:
+    """The sentences that most outliers share. The first outlier of each is still listed."""
+    shared = outliers.group_by("column", "reason", maintain_order=True).agg("row")
+    size = pl.col("row").list.len()
+    commonest = shared.filter(size >= _FEWEST_REPEATS).sort(size, descending=True, maintain_order=True)
+    for column, reason, rows in commonest.head(_MOST_REPEATED).iter_rows():
+        yield Pattern(column, len(rows), f"in {counted(len(rows), 'row')}, {reason}", np.array(rows[1:]))
 
 
 def _placeholders(data: Prepared) -> Iterator[Pattern]:
@@ -80,6 +106,30 @@ def _repeats(data: Prepared) -> Iterator[Pattern]:
                 f'different row, as "{as_text(again)[0]}" does'
             )
             yield Pattern(name, len(again), reason)
+
+
+def _malformed_keys(data: Prepared) -> Iterator[Pattern]:
+    for name in (name for name, role in data.schema.roles.items() if role == "identifier"):
+        keys = data.source.frame[name].drop_nulls()
+        if keys.dtype == pl.String and (usual := usual_format(keys)) and not usual.fits.all():
+            example, broken = keys[usual.fits.arg_max() or 0], keys.filter(~usual.fits)
+            shown = listed([f'"{key[:60]}"' for key in broken.head(3)])
+            reason = (
+                f'{name} has the form of "{example}" in all but {counted(len(broken), "row")}, '
+                f"where it is {shown}{', among others' * (len(broken) > 3)}"
+            )
+            yield Pattern(name, len(broken), reason)
+
+
+def _rare_blanks(data: Prepared) -> Iterator[Pattern]:
+    """A blank makes no row an outlier, but a few in a column that is otherwise full deserve a word."""
+    unreadable = Counter(misfit.column for misfit in data.source.misfits)
+    for name in (name for name, role in data.schema.roles.items() if role in (*USED, "identifier")):
+        cells = data.source.frame[name]
+        if 0 < (blanks := cells.null_count() - unreadable[name]) <= _RARE * len(cells):
+            yield Pattern(
+                name, blanks, f"{name} is blank in {counted(blanks, 'row')}, and filled in all the rest"
+            )
 
 
 def _repeats_by_chance(frame: pl.DataFrame) -> float:

@@ -1,5 +1,6 @@
 """Pieces of sentences that every reason shares."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from outcrop.table.column import Column
@@ -23,6 +24,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
 
 
+def most(share: float) -> str:
+    """The share that keeps a rule which a cell breaks. Never 100%, though a sample may miss that cell."""
+    return percent(min(share, 0.9999))
+
+
 def listed(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
@@ -35,6 +41,22 @@ def cell_is(column: Column, value: float) -> str:
 def with_value(column: Column, value: float) -> str:
     """product "pen", as it follows "for" or "with"."""
     return f"{column.name} {column.show(value)}"
+
+
+def estimated_range(column: Column, low: float, high: float) -> str:
+    """With no more digits than its width warrants: 2,720,000 to 3,540,000."""
+    if column.style == "plain" and 0 < high - low < math.inf:
+        decimals = 1 - math.floor(math.log10(min(high - low, abs(low) or math.inf)))
+        low, high = round(low, decimals), round(high, decimals)
+        if column.decimals is None:
+            return f"{column.show(low)} to {column.show(high)}"
+    return column.between(low, high)
+
+
+def estimate_beside(column: Column, estimate: float, value: float) -> str:
+    """With enough digits to show how far it is from `value`."""
+    is_close = column.decimals is None and abs(estimate - value) < 0.01 * abs(value)
+    return column.show(estimate) if is_close else column.about(estimate)
 
 
 def roles_in_words(roles: Mapping[str, Role]) -> str:

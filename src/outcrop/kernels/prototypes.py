@@ -1,9 +1,12 @@
 """A row's mean distance to the nearest prototype in each of several draws."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from outcrop.arrays import Bools, Floats, Singles
+from outcrop.arrays import Floats, Singles
 from outcrop.kernels.compiled import helper, kernel
+
+Names = NDArray[np.int32]
 
 _TILE = 256  # rows handled together: their columns stay in the first-level cache
 _FAR = np.float32(3e38)
@@ -12,6 +15,7 @@ _FAR = np.float32(3e38)
 @helper
 def _capped(a: np.float32, b: np.float32, cap: np.float32) -> np.float32:
     square = (a - b) * (a - b)
+    square = square if square > 0 else np.float32(0)  # NaN becomes 0
     return square if square < cap else cap
 
 
@@ -34,33 +38,46 @@ def _squared_distances(tile: Singles, rows: int, point: Singles, caps: Singles, 
 
 @kernel
 def mean_nearest(
-    points: Singles, caps: Singles, prototypes: Singles, is_alone: Bools, draws: int, own: Bools, out: Floats
+    points: Singles,
+    selves: Names,
+    caps: Singles,
+    prototypes: Singles,
+    names: Names,
+    draws: int,
+    pooled: int,
+    out: Floats,
 ) -> None:
     """`points` has a line for each column, `prototypes` a line for each prototype, draw after draw.
 
+    Each run of `pooled` draws also serves as one larger draw, and the two sizes count equally.
     A column adds its squared difference, up to its cap: that is how category codes count as one mismatch.
-    A row that is `own` does not meet the prototype that it alone could have given.
+    A point's NaN matches anything. A point does not meet the prototypes whose name is its entry in `selves`.
     """
     width, count = points.shape
     size = len(prototypes) // draws
     tile = np.empty((width, _TILE), np.float32)
     squares, nearest = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
-    when_equal = np.empty(_TILE, np.float32)
+    nearest_in_pool = np.full(_TILE, _FAR)
     for start in range(0, count, _TILE):
-        rows, totals = min(_TILE, count - start), out[start:]
+        rows, totals, tile_selves = min(_TILE, count - start), out[start:], selves[start:]
         for column in range(width):
             for i in range(rows):
                 tile[column, i] = points[column, start + i]
         for i in range(rows):
-            when_equal[i], totals[i] = _FAR * own[start + i], 0.0
+            totals[i] = 0.0
         for draw in range(draws):
             for i in range(rows):
                 nearest[i] = _FAR
             for prototype in range(draw * size, (draw + 1) * size):
                 _squared_distances(tile, rows, prototypes[prototype], caps, squares)
-                alone = np.float32(is_alone[prototype])
+                name = names[prototype]
                 for i in range(rows):
-                    square = squares[i] if squares[i] > 0 else alone * when_equal[i]
+                    square = _FAR if tile_selves[i] == name else squares[i]
                     nearest[i] = square if square < nearest[i] else nearest[i]
             for i in range(rows):
-                totals[i] += np.sqrt(nearest[i]) * (1 / draws)
+                totals[i] += np.sqrt(nearest[i]) * (0.5 / draws)
+                nearest_in_pool[i] = nearest[i] if nearest[i] < nearest_in_pool[i] else nearest_in_pool[i]
+            if (draw + 1) % pooled == 0:
+                for i in range(rows):
+                    totals[i] += np.sqrt(nearest_in_pool[i]) * (0.5 * pooled / draws)
+                    nearest_in_pool[i] = _FAR

@@ -44,8 +44,9 @@ class Outlook(NamedTuple):
     @classmethod
     def fit(cls, sample: Table, scores: Floats, level: float) -> "Outlook":
         placing, typical = Placing.fit(sample, trusted=False), float(np.median(scores))
-        others = Prototypes.among(placing, sample, np.arange(min(len(sample), _OTHERS)), draws=1)
-        gaps = others.nearest(placing.place(sample.take(slice(_OTHERS))), np.ones(len(others.points), bool))
+        points = placing.place(sample)
+        others = Prototypes.among(placing, points, np.arange(min(len(sample), _OTHERS)), draws=1)
+        gaps = others.nearest(points[:, :_OTHERS].copy(), np.ones(len(others.points), bool))
         level = max(min(level, 1e300), typical + 1e-9 * (abs(typical) + 1))
         return cls(others, typical, level, float(gaps.mean()) + 0.05)
 

@@ -13,6 +13,7 @@ RAMP = 3.0
 """A cell starts to count this far below its cut. Counting every cell would bury the odd rows in noise."""
 
 _CELL_MARGIN = 1.5  # each column has several checks, and real columns have heavy tails
+_FEW_ROWS, _DOUBT = 60, 2.0  # a tail that is laid through few values is often too short
 _CELL_WEIGHT = 2.0
 _AGREEMENT = 0.4  # of two rows with equally wrong cells, the odder row comes first
 
@@ -26,11 +27,16 @@ class Blend(NamedTuple):
     @classmethod
     def of(cls, rows: int, columns: int, trusted_cells: Floats | None = None) -> "Blend":
         """`trusted_cells` are the surprises of cells that are known to be normal."""
-        cut = chance_level(rows)
+        cut = chance_level(rows) + _DOUBT * min(_FEW_ROWS / rows, 1)
         cell_cut = cut + math.log(columns) + _CELL_MARGIN
         if trusted_cells is not None:
             cell_cut = max(cell_cut, float(np.quantile(trusted_cells.max(axis=0), 0.998)) + RAMP)
         return cls(cut, cell_cut)
+
+    @property
+    def suspicious(self) -> float:
+        """The surprise at which a cell starts to count."""
+        return self.cell_cut - RAMP
 
     def cell_scores(self, surprises: Floats) -> Floats:
         return surprises * (self.cut / self.cell_cut)

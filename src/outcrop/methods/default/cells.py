@@ -9,6 +9,7 @@ import numpy as np
 from outcrop.arrays import Bytes, Ints
 from outcrop.kernels import trees
 from outcrop.kernels.threads import each
+from outcrop.methods.default.bounds import bound_checks
 from outcrop.methods.default.extremes import number_checks
 from outcrop.methods.default.groupings import Grouping
 from outcrop.methods.default.groups import GroupRange
@@ -69,6 +70,7 @@ class _Panel:
             return [*level_checks(self.sample, column), *combinations]
         return [
             *number_checks(self.sample, column),
+            *bound_checks(self.sample, column),
             *filter(None, self._relations(column, related, predictors)),
         ]
 

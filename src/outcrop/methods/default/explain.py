@@ -11,10 +11,11 @@ from outcrop.findings.finding import Finding, as_frame
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.blame import Blame, Verdict
 from outcrop.methods.default.blend import RAMP, Blend
+from outcrop.methods.default.excuses import excused_surprises
 from outcrop.methods.default.expectation import ranks
 from outcrop.methods.default.row_reasons import group_sizes, row_findings
 from outcrop.methods.default.rows import Remoteness
-from outcrop.methods.default.view import Check, View, column_surprises
+from outcrop.methods.default.view import Check, View
 
 _MOST_CELLS = 3
 _MOST_REMOTE = 2_000
@@ -22,9 +23,11 @@ _MOST_REMOTE = 2_000
 _CLEAREST = (
     "placeholder",
     "spelling",
+    "format",
     "identity",
     "sign",
     "extreme",
+    "bound",
     "group range",
     "combination",
     "prediction",
@@ -54,13 +57,13 @@ class Explainer:
 
     def _findings(self, rows: Ints) -> list[Finding]:
         view = self.view_of(rows)
-        surprises = column_surprises(self.checks, view)
+        surprises = excused_surprises(self.checks, view, self.blend.suspicious)
         worst = surprises.max(axis=0)
         has_cell, sizes = worst > 0, np.ones(len(rows), np.int64)
         if self.remoteness:
             sizes = group_sizes(self.remoteness, view, self.view_of(self.remote_rows[:_MOST_REMOTE]))
             outweighs_row = np.maximum(self.remoteness.surprise(view), 1) + RAMP
-            has_cell = worst > np.minimum(self.blend.cell_cut - RAMP, outweighs_row)
+            has_cell = worst > np.minimum(self.blend.suspicious, outweighs_row)
 
         by_cell: list[Finding] = []
         if len(at := np.flatnonzero(has_cell)):

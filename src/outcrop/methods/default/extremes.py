@@ -8,8 +8,8 @@ import numpy as np
 
 from outcrop.arrays import Floats
 from outcrop.files.store import stored
-from outcrop.findings.tails import Tails
-from outcrop.findings.wording import cell_is, percent
+from outcrop.findings.tails import Tails, chance_level
+from outcrop.findings.wording import cell_is, most
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import off_grid
 
@@ -50,21 +50,20 @@ class Extreme(Check):
     @classmethod
     def fit(cls, sample: View, column: int) -> "Extreme":
         values = sample.values[column][~np.isnan(sample.values[column])]
-        cut = max(len(values) // 100, 1) if len(values) > 3 else 0
-        usual = np.sort(values)[[cut, (len(values) - 1) // 2, -1 - cut]]
+        trimmed = max(len(values) // 100, 1) if len(values) > 3 else 0
+        values = np.sort(values)
+        usual = values[[trimmed, (len(values) - 1) // 2, -1 - trimmed]]
         logs = sample.lens.log(column, usual)
         is_log = _lopsidedness(logs) < _lopsidedness(usual)
         scaled, centre = (sample.lens.log(column, values), logs[1]) if is_log else (values, usual[1])
         step = sample.lens.steps[column] / (usual[1] if is_log else 1)
+        tails = Tails.fit(scaled - centre, floor=step, lightness=3.0 if is_log else 1.5)
+
+        # The range in a reason must not hold the very values that it is set against.
+        ordinary = values[tails.surprise(scaled - centre) < chance_level(len(values))]
+        usual = usual.clip(ordinary[0], ordinary[-1])
         share = float(np.mean((values >= usual[0]) & (values <= usual[2])))
-        return cls(
-            column,
-            is_log,
-            float(centre),
-            Tails.fit(scaled - centre, floor=step, lightness=3.0 if is_log else 1.5),
-            usual,
-            share,
-        )
+        return cls(column, is_log, float(centre), tails, usual, share)
 
     def surprise(self, view: View) -> Floats:
         return self.tails.surprise((view.logs if self.is_log else view.values)[self.column] - self.centre)
@@ -74,7 +73,7 @@ class Extreme(Check):
 
     def reasons(self, view: View) -> list[str]:
         column = view.columns[self.column]
-        usual = f"{percent(self.usual_share)} of values are {column.between(self.usual[0], self.usual[2])}"
+        usual = f"{most(self.usual_share)} of values are {column.between(self.usual[0], self.usual[2])}"
         return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
 
 
@@ -112,7 +111,7 @@ class Fraction(_Exception):
         return self.strength * (off_grid(values, 0) & (np.abs(values) >= self.smallest_ordinary))
 
     def reasons(self, view: View) -> list[str]:
-        column, usual = view.columns[self.column], f"{percent(1 - self.share)} of values are whole numbers"
+        column, usual = view.columns[self.column], f"{most(1 - self.share)} of values are whole numbers"
         return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
 
 
@@ -132,7 +131,7 @@ class Sign(_Exception):
         return np.abs(view.values[self.column])
 
     def reasons(self, view: View) -> list[str]:
-        column, usual = view.columns[self.column], f"{percent(1 - self.share)} of values are not negative"
+        column, usual = view.columns[self.column], f"{most(1 - self.share)} of values are not negative"
         return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
 
 

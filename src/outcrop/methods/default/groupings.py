@@ -64,11 +64,13 @@ class ByTree(NamedTuple):
         return self.leaves(view).view(np.uint64), np.ones(len(view), bool)
 
     def describe(self, view: View) -> list[str]:
-        leaves = self.leaves(view).tolist()
-        texts = {leaf: self._conditions(view, leaf) for leaf in set(leaves)}
-        return [texts[leaf] for leaf in leaves]
+        used = np.unique(self.columns)
+        blanks = (tuple(used[is_blank].tolist()) for is_blank in np.isnan(view.values[used]).T)
+        cases = list(zip(self.leaves(view).tolist(), blanks, strict=True))
+        texts = {case: self._conditions(view, *case) for case in set(cases)}
+        return [texts[case] for case in cases]
 
-    def _conditions(self, view: View, leaf: int) -> str:
+    def _conditions(self, view: View, leaf: int, blanks: tuple[int, ...]) -> str:
         allowed: dict[int, int] = {}
         node = leaf + len(self.masks)
         while node:
@@ -76,17 +78,14 @@ class ByTree(NamedTuple):
             if mask := int(self.masks[node]):
                 column = int(self.columns[node])
                 allowed[column] = allowed.get(column, -1) & (mask if went_right else ~mask)
-        return (
-            "where "
-            + listed([_condition(view, column, bins) for column, bins in reversed(allowed.items())])
-            + ","
-        )
+        conditions = [_condition(view, j, bins, j in blanks) for j, bins in reversed(allowed.items())]
+        return f"where {listed(conditions)},"
 
 
 Grouping = ByColumns | ByTree
 
 
-def _condition(view: View, position: int, mask: int) -> str:
+def _condition(view: View, position: int, mask: int, is_blank: bool) -> str:
     column, edges = view.columns[position], view.lens.edges[position]
     count = (
         min(len(column.counts), OTHER_LEVELS + 1) if column.is_category else int(np.isfinite(edges).sum()) + 1
@@ -95,13 +94,14 @@ def _condition(view: View, position: int, mask: int) -> str:
     if not inside:
         return f"{column.name} is blank"
     if len(inside) == count:
-        return f"{column.name} is not blank"
+        return f"{column.name} is {'anything' if is_blank else 'not blank'}"
+    subject = f"{column.name} is {'blank or ' * is_blank}"
     if column.is_category:
         outside = [b for b in range(count) if b not in inside]
         is_negated = OTHER_LEVELS in inside or (len(outside) < len(inside) and OTHER_LEVELS not in outside)
         names = [column.show(b) for b in (outside if is_negated else inside)]
         shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} others"]
-        return f"{column.name} is {'not ' * is_negated}{' or '.join(shown)}"
+        return f"{subject}{'not ' * is_negated}{' or '.join(shown)}"
     bounds = [f"above {column.show(edges[inside[0] - 1])}"] if inside[0] else []
     bounds += [f"at most {column.show(edges[inside[-1]])}"] if inside[-1] < count - 1 else []
-    return f"{column.name} is {' but '.join(bounds)}"
+    return subject + " but ".join(bounds)

@@ -8,7 +8,7 @@ import numpy as np
 
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
-from outcrop.findings.wording import cell_is, percent
+from outcrop.findings.wording import cell_is, estimate_beside, most
 from outcrop.methods.default.linear import Linear
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import Column, number
@@ -132,9 +132,9 @@ class Identity(Check):
 
     def reasons(self, view: View) -> list[str]:
         column = view.columns[self.column]
-        rule = f"in {percent(self.share)} of rows it equals {self.formula.text(view.columns)}"
+        rule = f"in {most(self.share)} of rows it equals {self.formula.text(view.columns)}"
         return [
-            f"{cell_is(column, value)}; {rule}, here {column.about(expected)}"
+            f"{cell_is(column, value)}; {rule}, here {estimate_beside(column, expected, value)}"
             for value, expected in zip(view.values[self.column], self.expected(view), strict=True)
         ]
 

@@ -1,4 +1,4 @@
-"""Checks of a category against the rest of its column: misspelt and unheard-of levels."""
+"""Checks of a category against the rest of its column: misspelt, malformed and unheard-of levels."""
 
 import math
 import re
@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
-from outcrop.findings.wording import cell_is, counted, times
+from outcrop.findings.wording import cell_is, counted, most, times
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import Column
+from outcrop.table.formats import usual_format
 
 _MOST_COMMON = 2_000
 _LONGEST = 80
@@ -23,6 +25,8 @@ def level_checks(sample: View, column: int) -> Iterator[Check]:
     yield Rarity(column)
     if sample.columns[column].role == "category":
         yield Spelling.fit(column, sample.columns[column])
+        if check := Format.fit(column, sample.columns[column]):
+            yield check
 
 
 def _codes(view: View, column: int) -> Ints:
@@ -139,6 +143,39 @@ class Spelling(Check):
             f"{cell_is(column, code)}, {_seen(column, code)}; {column.show(meant)} is {_seen(column, meant)}"
             for code, meant in zip(_codes(view, self.column), self.expected(view).astype(int), strict=True)
         ]
+
+
+@stored("check.format")
+@dataclass(frozen=True)
+class Format(Check):
+    """A code that is not written as the others are."""
+
+    pattern: str
+    example: int
+    share: float
+    """Of the fitted rows, those that break the pattern."""
+
+    kind, rule = "global", "format"
+
+    @classmethod
+    def fit(cls, position: int, column: Column) -> "Format | None":
+        levels = pl.Series(column.levels[: len(column.counts)], dtype=pl.String)
+        if (usual := usual_format(levels)) is None:
+            return None
+        fits = usual.fits.to_numpy()
+        share = float(column.counts[~fits].sum() / column.counts.sum())
+        return cls(position, usual.pattern, int(fits.argmax()), share)
+
+    def surprise(self, view: View) -> Floats:
+        column = view.columns[self.column]
+        fits = pl.Series(column.levels, dtype=pl.String).str.contains(self.pattern).to_numpy()
+        strength = 4 - 2.3 * math.log(max(self.share, 1 / column.counts.sum()))
+        return np.append(strength * ~fits, 0)[_codes(view, self.column)]
+
+    def reasons(self, view: View) -> list[str]:
+        column = view.columns[self.column]
+        usual = f"{most(1 - self.share)} of values have the form of {column.show(self.example)}"
+        return [f"{cell_is(column, code)}; {usual}" for code in view.values[self.column]]
 
 
 def _may_be_another_name(level: str, other: str) -> bool:

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from outcrop.arrays import Floats, Hashes
+from outcrop.arrays import Floats, Hashes, Ints
 from outcrop.files.store import stored
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
@@ -14,6 +14,7 @@ from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector, Method, Task, setting
 from outcrop.methods.default.blend import Blend
 from outcrop.methods.default.cells import fit_checks
+from outcrop.methods.default.excuses import excused_surprises
 from outcrop.methods.default.expectation import by_column, usual_values
 from outcrop.methods.default.explain import Explainer
 from outcrop.methods.default.rows import Remoteness
@@ -72,22 +73,26 @@ class Inspector(Detector):
         return True
 
     def judge(self, table: Table, *, own: bool = False) -> Judgement:
-        def score(start: int, stop: int) -> tuple[Floats, Floats]:
-            view = self.view(table.take(slice(start, stop)), own)
+        def view_of(rows: Ints | slice) -> View:
+            return self.view(table.take(rows), own)
+
+        def survey(start: int, stop: int) -> tuple[Floats, Floats]:
+            view = view_of(slice(start, stop))
             rows = self.remoteness.surprise(view) if self.remoteness else np.zeros(len(view))
-            if not self.checks:
-                return rows, rows
-            worst = column_surprises(self.checks, view).max(axis=0)
-            return self.blend.scores(rows, worst) if self.remoteness else self.blend.cell_scores(worst), rows
+            return rows, column_surprises(self.checks, view).max(axis=0)
+
+        def reconsider(start: int, stop: int) -> None:
+            rows = suspects[start:stop]
+            worst[rows] = excused_surprises(self.checks, view_of(rows), self.blend.suspicious).max(axis=0)
 
         size = min(max(-(-len(table) // 2), 1_024), _BLOCK)
-        scores, remoteness = map(
-            np.concatenate, zip(*over_ranges(score, len(table), size, "Scoring"), strict=True)
-        )
+        remoteness, worst = np.hstack(over_ranges(survey, len(table), size, "Scoring"))
+        suspects = np.flatnonzero(worst > self.blend.suspicious)
+        over_ranges(reconsider, len(suspects), 2_048)
+        scores = self.blend.scores(remoteness, worst) if self.remoteness else self.blend.cell_scores(worst)
+
         remote = np.flatnonzero(remoteness > self.blend.cut - 2)
-        explainer = Explainer(
-            self.remoteness, self.checks, self.blend, lambda rows: self.view(table.take(rows), own), remote
-        )
+        explainer = Explainer(self.remoteness, self.checks, self.blend, view_of, remote)
         return Judgement(scores, Cut(self.blend.cut, 1.5), explainer.explain)
 
     def expected(self, table: Table, own: bool) -> Floats:

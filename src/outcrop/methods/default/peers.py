@@ -9,7 +9,7 @@ import numpy as np
 
 from outcrop.arrays import Floats, Hashes, Ints
 from outcrop.files.store import stored
-from outcrop.findings.wording import cell_is, percent
+from outcrop.findings.wording import cell_is, most, percent
 from outcrop.kernels.keys import copies, keys_of, locate
 from outcrop.methods.default.groupings import ByColumns, ByTree, Grouping
 from outcrop.methods.default.view import Check, View
@@ -109,6 +109,11 @@ class Combination(Check):
         loose = np.sum(oddness > _OUT_OF_PLACE) - 0.7 * np.sum(oddness >= _FAR_OUT_OF_PLACE)
         return replace(draft, looseness=float((loose + 1) / draft.overall.counts.sum()))
 
+    @property
+    def predictors(self) -> list[int]:
+        trees = [peers.grouping for peers in self.peers if isinstance(peers.grouping, ByTree)]
+        return sorted({column for tree in trees for column in tree.columns[tree.masks != 0].tolist()})
+
     def surprise(self, view: View) -> Floats:
         """How rare it is to be out of place at all, plus the oddness beyond: more under a strict rule."""
         oddness = self._oddness(view)
@@ -130,9 +135,11 @@ class Combination(Check):
             for row, context, group, agreeing in lines:
                 value, size = view.values[self.column, row], max(peers.groups.counts[group], 1)
                 mode, share = column.show(peers.modes[group]), peers.mode_counts[group] / size
-                reasons[row] = f"{cell_is(column, value)}; {context} it is {mode} in {percent(share)} of rows"
+                reasons[row] = f"{cell_is(column, value)}; {context} it is {mode} in {most(share)} of rows"
                 if share < 0.9:
-                    reasons[row] += f", and {column.show(value)} in {percent(agreeing / size)}"
+                    # The row itself has the value, even if no fitted row does.
+                    rare = percent(agreeing / size) if agreeing else f"none of {size:,.0f} checked"
+                    reasons[row] += f", and {column.show(value)} in {rare}"
         return reasons
 
     def _priors(self, view: View) -> Floats:

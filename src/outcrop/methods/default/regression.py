@@ -7,7 +7,7 @@ import numpy as np
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tails
-from outcrop.findings.wording import cell_is, listed, with_value
+from outcrop.findings.wording import cell_is, estimated_range, listed, with_value
 from outcrop.methods.default.forecast import Forecast
 from outcrop.methods.default.lapses import Lapses
 from outcrop.methods.default.linear import Linear
@@ -48,6 +48,10 @@ class Regression(Check):
             lowest,
         )
 
+    @property
+    def predictors(self) -> list[int]:
+        return self.drivers.tolist()
+
     def surprise(self, view: View) -> Floats:
         return self.lapses.damp(view, self.tails.surprise(self.forecast.deviations(view)))
 
@@ -65,6 +69,6 @@ class Regression(Check):
         reasons = []
         for cells, low, high in zip(view.values.T, lows, highs, strict=True):
             context = listed([with_value(view.columns[j], cells[j]) for j in self.drivers])
-            usual = column.between(low, high)
+            usual = estimated_range(column, low, high)
             reasons.append(f"{cell_is(column, cells[self.column])}; with {context} it would be about {usual}")
         return reasons

@@ -9,14 +9,15 @@ import numpy as np
 from outcrop.arrays import Bools, Floats, Ints, Singles
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tail
-from outcrop.kernels.keys import copies, keys_of
+from outcrop.kernels.keys import copies, keys_of, locate
 from outcrop.kernels.prototypes import mean_nearest
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
 from outcrop.table.encoded import Table
 
-_DRAWS, _DRAW_SIZE = 64, 12
+_DRAWS, _DRAW_SIZE, _POOLED = 64, 12, 4
+_CANDIDATES, _LEFT_OUT = 2_000, 0.1
 _TRUSTED_DRAWS, _MOST_TRUSTED = 2, 6_000
 _MISMATCH = 0.5  # the squared distance between unlike levels
 _UNCAPPED = 1e30
@@ -39,9 +40,10 @@ class Placing(NamedTuple):
         caps = np.where(sample.is_category, _MISMATCH, _UNCAPPED).astype(np.float32)
         if not trusted:
             return cls(centres, scales, 1.5, caps)
-        # The tails of trusted rows are normal too, so the scale is widened to a standard deviation.
+        # The tails of trusted rows are normal too, so the scale lies between their deviation and their range.
         scaled = np.nan_to_num((sample.values - centres[:, None]) / scales[:, None]).clip(-1e3, 1e3)
-        return cls(centres, scales * np.sqrt(np.mean(scaled**2, axis=1).clip(1)), 3.0, caps)
+        widening = np.sqrt(np.sqrt(np.mean(scaled**2, axis=1)) * np.ptp(scaled, axis=1) / 5)
+        return cls(centres, scales * widening.clip(1), 3.0, caps)
 
     def place(self, view: View | Table) -> Singles:
         """A blank number sits at the centre; a blank category is a level of its own."""
@@ -68,30 +70,49 @@ class Prototypes(NamedTuple):
     is_alone: Bools
     """Whether no other fitted row equals it."""
     draws: int
+    pooled: int = 1
+    """This many draws together make a larger one, which sees finer gaps."""
 
     @classmethod
     def fit(cls, sample: View, trusted: bool, rng: np.random.Generator) -> "Prototypes":
-        """Small draws keep a cluster of outliers from vouching for itself. Trusted rows can all vouch."""
-        count = len(sample)
+        """Outliers must not vouch for each other: draws are small, and leave out the remotest rows."""
+        placing, count = Placing.fit(sample, trusted), len(sample)
+        points = placing.place(sample)
         if trusted:
             draws = min(_TRUSTED_DRAWS, count // 2)
-            size = min(count, _MOST_TRUSTED) // draws
-        else:
-            draws, size = _DRAWS, max(min(_DRAW_SIZE, count // 2), 2)
-        return cls.among(Placing.fit(sample, trusted), sample, _deal(count, draws, size, rng), draws)
+            return cls.among(
+                placing, points, _deal(count, draws, min(count, _MOST_TRUSTED) // draws, rng), draws
+            )
+
+        candidates = rng.permutation(count)[:_CANDIDATES]
+        size = max(min(_DRAW_SIZE, int(count * (1 - _LEFT_OUT)) // 2), 2)
+        scouts = cls.among(placing, points, _deal(count, _DRAWS // 2, size, rng), _DRAWS // 2)
+        distances = scouts.nearest(points.take(candidates, axis=1), np.ones(len(candidates), bool))
+        ordinary = candidates[distances <= np.quantile(distances, 1 - _LEFT_OUT, method="higher")]
+        chosen = ordinary[_deal(len(ordinary), _DRAWS, size, rng)]
+        return cls.among(placing, points, chosen, _DRAWS)._replace(pooled=_POOLED)
 
     @classmethod
-    def among(cls, placing: Placing, sample: View | Table, chosen: Ints, draws: int) -> "Prototypes":
-        points = placing.place(sample)
+    def among(cls, placing: Placing, points: Singles, chosen: Ints, draws: int) -> "Prototypes":
         is_alone = copies(keys_of(points.astype(float))) == 1
         return cls(placing, np.ascontiguousarray(points.T[chosen]), is_alone[chosen], draws)
 
     def distances(self, view: View) -> Floats:
-        return self.nearest(self.placing.place(view), view.own)
+        """A blank number says nothing of where its row lies."""
+        return self.nearest(
+            self.placing.place(view), view.own, np.isnan(view.values) & ~view.is_category[:, None]
+        )
 
-    def nearest(self, points: Singles, own: Bools) -> Floats:
+    def nearest(self, points: Singles, own: Bools, unknown: Bools | None = None) -> Floats:
+        """A row that is `own` does not meet the prototype that it alone could have given."""
+        keys = keys_of(self.points.T.astype(float))
+        names = np.where(self.is_alone, locate(keys, keys), -2).astype(np.int32)
+        selves = np.full(len(own), -1, np.int32)
+        selves[own] = locate(keys, keys_of(points[:, own].astype(float)))
+        if unknown is not None and unknown.any():
+            points = np.where(unknown, np.float32(np.nan), points)
         out = np.empty(len(own))
-        mean_nearest(points, self.placing.caps, self.points, self.is_alone, self.draws, own, out)
+        mean_nearest(points, selves, self.placing.caps, self.points, names, self.draws, self.pooled, out)
         return out
 
 

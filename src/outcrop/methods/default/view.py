@@ -91,9 +91,12 @@ def _log_floor(ordered: Floats, step: float) -> float:
     if len(ordered) < 10:
         return np.nan
     low, high = ordered[len(ordered) // 50 + 1], ordered[-2 - len(ordered) // 50]
-    if low <= 0 or high < 1.5 * low:
+    far_below, below = np.searchsorted(ordered, [-low, 0])
+    crosses_zero = below - far_below >= max(2, below / 4)
+    if low <= 0 or high < 1.5 * low or crosses_zero:
         return np.nan
-    return float(max(min(step, low) / 2, low / 1_000))
+    # Among small counts, none is only the next count down.
+    return float(min(step, low) if low <= 5 * step else max(step / 2, low / 1_000))
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,11 @@ class Check(ABC):
 
     @abstractmethod
     def reasons(self, view: View) -> list[str]: ...
+
+    @property
+    def predictors(self) -> list[int]:
+        """The columns from which the check only estimates this one."""
+        return []
 
     def expected(self, view: View) -> Floats:
         """What each cell should be, or NaN."""
