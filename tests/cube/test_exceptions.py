@@ -59,6 +59,12 @@ def test_of_two_years_the_rest_of_the_cube_tells_which_is_odd(year):
     assert named(scan_monthly(scaled(monthly(years=2), 3, **cell))) == [cell]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_of_three_by_two_can_show_its_odd_pair(seed):
+    (cell,) = named(outcrop.scan_cube(scaled(grid(seed, a=3, b=2), 3, a="a1", b="b1")))
+    assert cell["a"] == "a1"
+
+
 def test_a_crowd_of_far_cells_is_listed_whole_and_below_a_lone_one():
     facts, cell = grid(a=20, b=20, c=12), {"a": "a1", "b": "b2"}
     facts = scaled(facts, 1.2, **cell).with_columns(pl.col("sales") * (1 + (pl.int_range(4_800) % 121 == 7)))

@@ -64,6 +64,10 @@ class Additive:
         observed = self.observed
         return (observed.quantum / (observed.facts if observed.is_mean else observed.exposure)) ** 2
 
+    def counting_variances(self, expected: Floats) -> Floats:
+        """The part of the noise that counts have by nature, and that needs no estimate."""
+        return np.zeros(1)
+
     def precisions(self, expected: Floats, variances: Floats) -> Floats:
         """Of the `working` residuals."""
         return 1 / variances
@@ -114,6 +118,9 @@ class Multiplicative(Additive):
             return np.zeros(1)
         sizes = expected + self.shift
         return quantum * np.minimum(sizes, 4 * quantum) / sizes**2
+
+    def counting_variances(self, expected: Floats) -> Floats:
+        return self.observed.quantum / (expected + self.shift)
 
     def precisions(self, expected: Floats, variances: Floats) -> Floats:
         return expected / ((expected + self.shift) * variances)

@@ -12,6 +12,7 @@ from outcrop.jobs.cube.terms import Term
 from outcrop.kernels.pooling import MOST_LEVERAGE, add_leverage
 
 _TRUSTED, _IGNORED = 3.0, 4.5  # deviations between which a cell's say in the fit fades
+_TINY = 40  # cells
 _SMALL, _LARGE = 2_000, 50_000  # cells; among more, terms settle in fewer rounds
 _FEW_LEFT = 30  # degrees of freedom
 _RARE_IN_GROUP_BY, _RARE_IN_SERIES = 0.02, 0.05
@@ -25,6 +26,8 @@ class Fit:
     own_pull: Floats
     """How far each cell drew its expected value toward itself."""
     spreads: Floats
+    doubt: Floats
+    """The factor by which a cell's variance is raised, as its expected value is itself unsure."""
     freedom: tuple[Floats, Floats]
     """Degrees of freedom of the noise below the expected values, and above."""
     left: float
@@ -38,7 +41,9 @@ class Fit:
         if self.left < _FEW_LEFT:
             # A few cells leave their noise so unsure that a t would excuse anything. So a cell is also
             # held against several times that noise, and against what is ordinary in any table.
-            generous = np.hypot((1 + 2 / math.sqrt(self.left)) * self.spreads, form.modest_noise)
+            known = np.minimum(form.counting_variances(self.expected) * self.doubt, self.spreads**2)
+            unsure = (1 + 2 / math.sqrt(self.left)) ** 2 * (self.spreads**2 - known)
+            generous = np.sqrt(known + unsure + form.modest_noise**2)
             plain = noise.as_normal(residuals / generous, _FEW_LEFT)
             deviations = np.where(np.abs(plain) > np.abs(deviations), plain, deviations)
         is_empty = (form.observed.facts == 0) | (form.is_log & (values == 0))
@@ -49,16 +54,21 @@ def fit(form: Additive, terms: list[Term]) -> Fit | None:
     """Medians find the exceptions, and weighted means without them settle the terms. None if too few."""
     observed, expected = form.observed, _median_polish(form, terms)
     # Undoing a cell's own pull on its terms multiplies its residual by `gain`, and its variance by `doubt`.
-    gain = doubt = np.ones(len(expected))
+    gain = doubt = variances = np.ones(len(expected))
     for rounds_left in reversed(range(3 if len(expected) > _LARGE else 5 if len(expected) > _SMALL else 7)):
         is_telling = form.is_present & (gain < 1 / (1 - MOST_LEVERAGE))
         if is_telling.sum() < 3:
             return None
         residuals = form.residuals(observed.values, expected)
         alone, sample = residuals * gain / np.sqrt(doubt), noise.sample_of(is_telling)
-        law, variances, freedom = _noise(form, expected, alone**2, is_telling, sample)
+        is_aside = np.zeros(len(alone), np.bool_)
+        if 3 < len(sample) <= _TINY:
+            # Among so few, one exception would raise the noise enough to hide in it.
+            is_aside[sample[(alone**2 / variances)[sample].argmax()]] = True
+            sample = sample[~is_aside[sample]]
+        law, variances, freedom = _noise(form, expected, alone**2, is_telling & ~is_aside, sample)
         deviations = alone / np.sqrt(variances)
-        trust = np.clip((_IGNORED - np.abs(deviations)) / (_IGNORED - _TRUSTED), 0, 1)
+        trust = np.clip((_IGNORED - np.abs(deviations)) / (_IGNORED - _TRUSTED), 0, 1) * ~is_aside
         if rounds_left:
             form.adapt(law, deviations[sample], variances[sample])
             gain, doubt = _refit(form, terms, expected, form.precisions(expected, variances), trust)
@@ -71,7 +81,7 @@ def fit(form: Additive, terms: list[Term]) -> Fit | None:
     spreads = np.sqrt(variances * doubt)
     # A cell further out than this would have lost its pull.
     own_pull = np.clip(residuals * (gain - 1), -_TRUSTED * spreads, _TRUSTED * spreads)
-    return Fit(form, expected, own_pull, spreads, (below, above), left)
+    return Fit(form, expected, own_pull, spreads, doubt, (below, above), left)
 
 
 def _median_polish(form: Additive, terms: list[Term]) -> Floats:

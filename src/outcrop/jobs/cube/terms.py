@@ -138,9 +138,11 @@ def terms_of(cube: Cube, cells: Cells) -> Iterator[Term]:
     """Broad terms first, so that a narrow one gets only what nothing broader explains."""
     group_by, whole = cells.group_by, (0,) * len(cells.group_by)
     broad = [at_depth(whole, d, depth) for d, depth in enumerate(group_by) if depth]
-    # Of two periods, a series' own mean cannot tell which is odd. The rest of the cube must come first.
-    if cube.time is not None and cube.dimensions[cube.time].size(group_by[cube.time]) > 2:
-        broad = [at_depth(group_by, cube.time, 0), at_depth(whole, cube.time, group_by[cube.time])]
+    if cube.time is not None and group_by[cube.time]:
+        across = [at_depth(group_by, cube.time, 0), at_depth(whole, cube.time, group_by[cube.time])]
+        # Of two periods, a series' own mean cannot tell which is odd. The sizes of its members come first.
+        is_pair = cube.dimensions[cube.time].size(group_by[cube.time]) == 2
+        broad = list(dict.fromkeys(broad + across)) if is_pair else across
 
     def shared(coarser: list[GroupBy], is_broad: bool) -> list[Term]:
         groupings = sorted((cube.roll_up(cells, each).groups() for each in coarser), key=lambda pair: pair[1])
