@@ -1,7 +1,9 @@
 import gzip
 import json
+import os
 import subprocess
 import sys
+import threading
 import time
 
 import polars as pl
@@ -16,7 +18,6 @@ from outcrop.jobs.stream.checkpoint import Checkpoint
 TABLE = readings(1_600)
 CSV, JSON_LINES = TABLE.write_csv(), TABLE.write_ndjson()
 WRONG = ["R-499", "R-999", "R-1499"]
-COMMAND = [sys.executable, "-m", "outcrop", "stream"]
 
 
 @pytest.fixture
@@ -224,16 +225,28 @@ def test_a_killed_run_on_a_file_ends_as_an_unbroken_one(run, tmp_path):
 
 
 @pytest.mark.parametrize("again_from", [0, 501])
-def test_a_pipe_answers_at_once_and_loses_nothing_when_killed(tmp_path, again_from):
+def test_a_pipe_answers_at_once_and_loses_nothing_when_killed(tmp_path, monkeypatch, capfd, again_from):
     lines = CSV.splitlines(keepends=True)
-    command = [*COMMAND, "--checkpoint", tmp_path / "c.outcrop", "--checkpoint-every", "0.1"]
+    options = ["stream", "--checkpoint", str(tmp_path / "c.outcrop"), "--checkpoint-every", "0.1"]
+    command = [sys.executable, "-m", "outcrop", *options]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         process.stdin.write("".join(lines[:501]))
         process.stdin.flush()
         assert json.loads(process.stdout.readline())["id"] == WRONG[0]
         wait_for_rows(tmp_path / "c.outcrop", 500, process)
         process.kill()
-    rest = subprocess.run(
-        command, input="".join(lines[again_from:]), capture_output=True, text=True, check=True
-    )
-    assert [json.loads(line)["row"] for line in rest.stdout.splitlines()] == [999, 1_499]
+    with piped("".join(lines[again_from:])) as rest:
+        monkeypatch.setattr(sys, "stdin", rest)
+        assert main(options) == 0
+    assert [json.loads(line)["row"] for line in capfd.readouterr().out.splitlines()] == [999, 1_499]
+
+
+def piped(text):
+    read_end, write_end = os.pipe()
+
+    def write():
+        with os.fdopen(write_end, "w") as pipe:
+            pipe.write(text)
+
+    threading.Thread(target=write, daemon=True).start()
+    return os.fdopen(read_end)

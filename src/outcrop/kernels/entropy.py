@@ -81,7 +81,7 @@ def _screen_groups(
 @helper
 def screen_group(
     lines: Floats,
-    caps: Floats,
+    caps: np.ndarray,
     weights: Floats,
     start: int,
     rows: Ints,
@@ -93,7 +93,7 @@ def screen_group(
     _measure_deviations(lines, caps, weights, start, rows, deviations)
     # The entropy of few rows is noisy, so they must show a larger rise.
     needed = strictness * (0.3 + 4 / len(rows))
-    cleared, stop = 0, start + len(rows)
+    cleared, stop = int(np.int64(0)), start + len(rows)  # a literal would compile each helper twice
     while len(rows) - cleared >= FEWEST_MEMBERS:
         tried = min(most, (len(rows) - cleared) // 3)
         _bring_forward(lines, weights, start, rows, deviations, cleared, tried)

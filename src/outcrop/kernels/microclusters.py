@@ -276,42 +276,50 @@ def _found(
 
 
 @kernel
-def screen(micro: Micro, window: Held, caps: Singles, narrowest: float) -> Bools:
-    """The window's global outliers and, where a micro-cluster has one, its next most deviant row."""
-    filled, count, width = micro.tallies[FILLED], micro.tallies[COUNT], len(caps)
+def screen(
+    places: Singles, weights: Floats, tags: Ints, centres: Singles, caps: Singles, narrowest: float
+) -> Bools:
+    """The window's global outliers and, where a micro-cluster has one, its next most deviant row.
+
+    `tags` has the micro-cluster of each row that the window holds.
+    """
+    filled, width = len(tags), len(caps)
     squares, is_outlier = np.zeros(filled), np.empty(filled, np.bool_)
-    sizes, totals, farthest = np.zeros(count), np.zeros(count), np.zeros(count)
+    sizes, totals, farthest = (
+        np.zeros(centres.shape[1]),
+        np.zeros(centres.shape[1]),
+        np.zeros(centres.shape[1]),
+    )
     for j in range(width):
         for i in range(filled):
-            squares[i] += _part(window.places[j, i], micro.places[j, np.uint64(window.tags[i])], caps[j])
+            squares[i] += _part(places[j, i], centres[j, np.uint64(tags[i])], caps[j])
     for i in range(filled):
-        m, is_outlier[i] = window.tags[i], False
+        m, is_outlier[i] = tags[i], False
         sizes[m], totals[m], farthest[m] = sizes[m] + 1, totals[m] + squares[i], max(farthest[m], squares[i])
-    for m in range(count):
+    for m in range(len(sizes)):
         # Most micro-clusters have no member far enough out to need the test.
-        if sizes[m] >= FEWEST_MEMBERS and farthest[m] > max(5 * totals[m] / sizes[m], narrowest**2):
-            _screen_members(micro, window, caps, narrowest, m, int(sizes[m]), is_outlier)
+        if sizes[m] < FEWEST_MEMBERS or farthest[m] <= max(5 * totals[m] / sizes[m], narrowest**2):
+            continue
+        rows, shares, size = np.empty(filled, np.int64), np.empty(filled), 0
+        for i in range(filled):
+            rows[size], shares[size], size = i, weights[i], size + (tags[i] == m)
+        lines = _filled_lines(places, rows[:size], centres, m)
+        found = Screening(np.empty(filled), np.zeros(filled), np.empty(filled, np.int64))
+        screen_group(lines, caps, shares, 0, rows[:size], (MOST_TOGETHER, narrowest, 1.0), found)
+        for i in range(size):
+            is_outlier[rows[i]] = found.rises[rows[max(i - 1, 0)]] > 0
     return is_outlier
 
 
 @helper
-def _screen_members(
-    micro: Micro, window: Held, caps: Singles, narrowest: float, m: int, size: int, is_outlier: Bools
-) -> None:
-    filled, rows, weights = len(is_outlier), np.empty(size, np.int64), np.empty(size)
-    lines, wide_caps, taken = np.empty((len(caps), size)), np.empty(len(caps)), 0
-    for i in range(filled):
-        if window.tags[i] == m:
-            rows[taken], weights[taken], taken = i, window.weights[i], taken + 1
-    for j in range(len(caps)):
-        centre, wide_caps[j] = 0 if math.isnan(micro.places[j, m]) else micro.places[j, m], caps[j]
-        for i in range(size):
-            place = window.places[j, rows[i]]
-            lines[j, i] = centre if math.isnan(place) else place
-    found = Screening(np.empty(filled), np.zeros(filled), np.empty(filled, np.int64))
-    screen_group(lines, wide_caps, weights, 0, rows, (MOST_TOGETHER, narrowest, 1.0), found)
-    for i in range(size):
-        is_outlier[rows[i]] = found.rises[rows[max(i - 1, 0)]] > 0
+def _filled_lines(places: Singles, rows: Ints, centres: Singles, m: int) -> Floats:
+    """The places of these rows, with that of centre `m` for a blank."""
+    lines = np.empty((len(places), len(rows)))
+    for j in range(len(places)):
+        centre = 0 if math.isnan(centres[j, m]) else centres[j, m]
+        for i in range(len(rows)):
+            lines[j, i] = centre if math.isnan(places[j, rows[i]]) else places[j, rows[i]]
+    return lines
 
 
 @lean_kernel
@@ -349,21 +357,19 @@ def shape(micro: Micro, window: Held, is_outlier: Bools, caps: Singles, fading: 
 
 
 @kernel
-def links(micro: Micro, caps: Singles, reach: float, unit: float, room: int) -> tuple[Ints, Floats]:
-    """Merge micro-clusters that overlap, keep the `room` heaviest, and give the pairs that touch.
+def links(gaps: Singles, borders: Singles, count: int, reach: float, unit: float) -> tuple[Ints, Floats]:
+    """The pairs of micro-clusters that touch, and their strengths.
 
     A pair's strength is its border's weight. Near ones start with that of up to two rows, each of `unit`.
     """
-    gaps = np.empty(micro.borders.shape, np.float32)
-    _prune(micro, caps, reach, unit, room, gaps)
-    count, found = micro.tallies[COUNT], 0
+    found = 0
     pairs, strengths = np.empty((count * count // 2, 2), np.int64), np.empty(count * count // 2)
     for m in range(count):
         for other in range(m):
             nearness = 1 - gaps[m, other] / (_TOUCHING * reach) ** 2
             if nearness > 0:
                 pairs[found, 0], pairs[found, 1] = m, other
-                strengths[found] = micro.borders[m, other] + 2 * unit * nearness
+                strengths[found] = borders[m, other] + 2 * unit * nearness
                 found += 1
     return pairs[:found], strengths[:found]
 
@@ -391,9 +397,9 @@ def regroup(micro: Micro, pairs: Ints, strengths: Floats, order: Ints, lightest:
     _label(micro, peaks, lightest)
 
 
-@helper
-def _prune(micro: Micro, caps: Singles, reach: float, unit: float, room: int, gaps: Singles) -> None:
-    """Leaves in `gaps` the squared distances between those that remain."""
+@lean_kernel
+def prune(micro: Micro, caps: Singles, reach: float, unit: float, room: int, gaps: Singles) -> None:
+    """Merge micro-clusters that overlap, keep the `room` heaviest, and leave their squared `gaps`."""
     weights = micro.weights
     for m in range(micro.tallies[COUNT]):
         _measure(micro.places, m, micro.places, micro.tallies[COUNT], caps, gaps[m])

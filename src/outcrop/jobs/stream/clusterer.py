@@ -121,7 +121,8 @@ class Clusterer:
         count, filled = micro.tallies.item(COUNT), micro.tallies.item(FILLED)
         fading = self.fading ** (self.arrived / WINDOW)
         self._resample()
-        is_outlier = microclusters.screen(micro, self.window, caps, self.reach / 2)
+        members = self.window.places, self.window.weights, self.window.tags[:filled]
+        is_outlier = microclusters.screen(*members, micro.places, caps, self.reach / 2)
         self.weight = self.weight * fading + microclusters.shape(micro, self.window, is_outlier, caps, fading)
         self.rows = self.rows * fading + filled
         if self.stale >= len(self.sample) // 4:
@@ -136,9 +137,11 @@ class Clusterer:
     def _regroup(self) -> None:
         unit = self.weight / max(self.rows, 1)
         lightest = max(_SMALLEST * self.weight, 2 * microclusters.FOUNDERS * unit)
-        pairs, strengths = microclusters.links(self.micro, self._caps, self.reach, unit, _KEPT)
-        microclusters.regroup(self.micro, pairs, strengths, (-strengths).argsort(), lightest)
-        self.grouped, self.waited = self.micro.tallies.item(COUNT), 0
+        micro, gaps = self.micro, np.empty_like(self.micro.borders)
+        microclusters.prune(micro, self._caps, self.reach, unit, _KEPT, gaps)
+        self.grouped, self.waited = micro.tallies.item(COUNT), 0
+        pairs, strengths = microclusters.links(gaps, micro.borders, self.grouped, self.reach, unit)
+        microclusters.regroup(micro, pairs, strengths, (-strengths).argsort(), lightest)
 
     def _resample(self) -> None:
         """Rows that sit on their centre are passed over, or a flood of them would shrink the reach."""
