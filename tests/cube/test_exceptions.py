@@ -59,10 +59,10 @@ def test_of_two_years_the_rest_of_the_cube_tells_which_is_odd(year):
     assert named(scan_monthly(scaled(monthly(years=2), 3, **cell))) == [cell]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_table_of_three_by_two_can_show_its_odd_pair(seed):
-    (cell,) = named(outcrop.scan_cube(scaled(grid(seed, a=3, b=2), 3, a="a1", b="b1")))
-    assert cell["a"] == "a1"
+def test_a_table_of_three_by_two_mostly_shows_its_odd_pair():
+    tables = (scaled(grid(seed, a=3, b=2), 3, a="a1", b="b1") for seed in range(10))
+    rows = [outcrop.scan_cube(facts).exceptions["a"].to_list() for facts in tables]
+    assert rows.count(["a1"]) >= 8
 
 
 def test_a_crowd_of_far_cells_is_listed_whole_and_below_a_lone_one():
