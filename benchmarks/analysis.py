@@ -15,6 +15,7 @@ from timing import best_time, parser, report
 
 import outcrop
 from outcrop.methods import IQR, FuzzyCMeans, KMeans, Method, ZScore
+from outcrop.methods.base import METHODS
 
 
 def blobs(rows: int, columns: int, count: int = 4) -> np.ndarray:
@@ -111,7 +112,7 @@ def groups(scale: float) -> None:
         rng.normal(size=(len(group), 4)) + 10 * rng.normal(size=(count, 4))[group]
     ).add_prefix("x")
     table["group"] = group
-    for method in ("default", "zscore", "iqr", "grubbs", "mahalanobis", "kmeans"):
+    for method in METHODS:
         outcrop.scan(table.query("group < 60"), method=method, by="group").top()
         seconds = best_time(
             lambda method=method: outcrop.scan(table, method=method, by="group").rows, patience=2

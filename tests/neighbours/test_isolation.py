@@ -44,6 +44,7 @@ def test_scores_equal_a_plain_walk(trees, sample):
     ]
 
     np.testing.assert_allclose(scores(found)[rows], expected, rtol=1e-3)
+    assert np.array_equal(scores(model.scan(table[rows])), scores(found)[rows])  # so few are walked
 
 
 def test_a_tree_parts_its_sample_as_its_sizes_say():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Hashes, Ints
-from outcrop.kernels.compiled import helper, kernel, lean_kernel, step
+from outcrop.kernels.compiled import kernel, lean_kernel, step
 
 _UNSEEN = 63  # the bit of levels that were not fitted; the others share the bits below
 
@@ -24,25 +24,26 @@ class Nodes(NamedTuple):
 
 
 @kernel
-def grow(cells: Floats, levels: Ints, samples: Ints, seeds: Hashes, nodes: Nodes) -> None:
-    """Grow a tree on each line of `samples`, which are rows of what `as_cells` gives. `nodes` come as zeros.
+def grow(values: Floats, typical: Floats, levels: Ints, samples: Ints, seeds: Hashes, nodes: Nodes) -> None:
+    """Grow a tree on each line of `samples`, which are rows of a table. `nodes` come as zeros.
 
     `levels` counts a category's levels, and is 0 for a number.
     """
-    rows, shuffled = np.empty(samples.shape[1], np.int64), np.empty(len(cells), np.int64)
+    rows, shuffled = np.empty(samples.shape[1], np.int64), np.empty(len(values), np.int64)
     starts, line, state = np.empty(nodes.sizes.shape[1], np.int64), np.empty(len(rows)), seeds[:1].copy()
     for tree in range(len(samples)):
         state[0] = seeds[tree]
         for i in range(len(rows)):
             rows[i] = samples[tree, i]
-        for column in range(len(cells)):
+        for column in range(len(values)):
             shuffled[column] = column
-        _grow_tree(cells, levels, rows, shuffled, starts, line, state, nodes, tree)
+        _grow_tree(values, typical, levels, rows, shuffled, starts, line, state, nodes, tree)
 
 
 @step
 def _grow_tree(
-    cells: Floats,
+    values: Floats,
+    typical: Floats,
     levels: Ints,
     rows: Ints,
     shuffled: Ints,
@@ -52,7 +53,7 @@ def _grow_tree(
     nodes: Nodes,
     tree: int,
 ) -> None:
-    width, columns, sizes = len(cells), nodes.columns[tree], nodes.sizes[tree]
+    width, columns, sizes = len(values), nodes.columns[tree], nodes.sizes[tree]
     starts[1], sizes[1] = 0, len(rows)
     for node in range(1, len(columns)):
         start, stop = starts[node], starts[node] + sizes[node]
@@ -62,7 +63,7 @@ def _grow_tree(
             shuffled[tried], shuffled[pick] = shuffled[pick], shuffled[tried]
             column, low, high = shuffled[tried], np.inf, -np.inf
             for i in range(start, stop):
-                line[i] = value = cells[column, np.uint64(rows[i])]
+                line[i] = value = _cell(values[column, np.uint64(rows[i])], typical[column], levels[column])
                 low, high = value if value < low else low, value if value > high else high
             if low == high:
                 continue
@@ -110,7 +111,7 @@ def _goes_right(cell: float, threshold: float, mask: np.uint64) -> bool:
     return bool(mask & _bit(cell) != 0 if mask else cell > threshold)
 
 
-@helper
+@step
 def _cell(value: float, typical: float, levels: int) -> float:
     """A blank as the typical value, and a level as the number of its bit."""
     value = value if value == value else typical

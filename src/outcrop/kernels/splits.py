@@ -1,8 +1,8 @@
 """Putting many rows through small trees, without walking them.
 
-A walk costs some memory reads for every row at every level. Here each split is instead applied to a whole
-block of rows, from the leaves up, choosing between what its two sides gave. Cells are first replaced by
-their 16-bit ranks among the thresholds, which is exact, and lets one instruction choose for many rows.
+A walk costs some memory reads for every row at every level. Here a set of rows is instead a line of bits,
+one for each row of a block, and a split parts the whole block in two instructions. The leaves' values are
+added in the same form, with a line for each binary digit.
 """
 
 from typing import NamedTuple
@@ -12,120 +12,215 @@ from numpy.typing import NDArray
 
 from outcrop.arrays import Floats, Hashes, Ints
 from outcrop.kernels.compiled import aligned, lean_kernel, step
+from outcrop.kernels.neighbours.lanes import LANES, Lanes, count_lanes, first_lane, load, store
 
-Shorts = NDArray[np.int16]
+Bits = NDArray[np.uint32]
+Places = NDArray[np.uint32]
 
-MOST_RANKS = 2**15 - 1
-INNER = -1
-_BLOCK = 1_024  # rows whose working lines fit the nearest cache
+_BLOCK = 32 * LANES
+_LEVELS = 64
+_BUCKETS = 512
+
+
+class Ranking(NamedTuple):
+    """Finds how many of its column's thresholds a cell is above. Equal buckets narrow the search first."""
+
+    thresholds: Floats
+    """Those of column j, sorted, run from `starts[j]` to `starts[j + 1]`."""
+    starts: Ints
+    lows: Floats
+    scales: Floats
+    firsts: Places
+    """Columns × buckets: the place in the column where the search starts."""
+    reaches: Ints
+    """How many thresholds it must cover."""
+
+    @classmethod
+    def of(cls, columns: Ints, thresholds: Floats, width: int) -> "Ranking":
+        """The thresholds are sorted by column, and then by value."""
+        starts = np.searchsorted(columns, np.arange(width + 1))
+        lows, highs = np.append(thresholds, 0.0)[[starts[:-1], starts[1:] - 1]]
+        scales = _BUCKETS / np.maximum(highs - lows, 1e-100)
+        buckets = np.minimum((thresholds - lows[columns]) * scales[columns], _BUCKETS - 1).astype(np.int64)
+        counts = np.bincount(columns * _BUCKETS + buckets, minlength=width * _BUCKETS).reshape(width, -1)
+        reaches = counts.max(axis=1)
+        firsts = np.minimum(counts.cumsum(axis=1) - counts, (np.diff(starts) - reaches)[:, None])
+        return cls(thresholds, starts, lows, scales, firsts.astype(np.uint32), reaches)
 
 
 class Splits(NamedTuple):
-    """The splits of some trees, each after all those below it."""
+    """Some trees. Each numbers its nodes from the root, 0; its i-th split makes nodes 2i + 1 and 2i + 2."""
 
-    columns: Ints
-    ranks: Shorts
-    """Of each threshold in its column; -1 for a category, which uses the mask."""
+    ranking: Ranking
+    categories: Ints
+    """The columns that are split by level."""
+    subsets: Ints
+    """For each such split, its column's place among `categories`."""
     masks: Hashes
-    sides: Shorts
-    """The value of the left and the right child if it is a leaf, and otherwise INNER."""
-    is_root: NDArray[np.bool_]
-    thresholds: Floats
-    """Those of column j, sorted, run from `starts[j]` to `starts[j + 1]`. A category has none."""
-    starts: Ints
+    """And the levels that go right."""
+    nodes: Places
+    """What each split parts."""
+    tests: Places
+    """The line that holds the rows which it sends right."""
+    tree_starts: Ints
+    leaves: Places
+    """By tree and binary digit, the leaves whose value has that digit."""
+    digit_starts: Ints
+    digits: int
 
     @classmethod
     def of(
         cls,
+        trees: Ints,
+        nodes: Ints,
         columns: Ints,
         thresholds: Floats,
         masks: Hashes,
-        sides: Shorts,
-        is_root: NDArray[np.bool_],
+        values: Ints,
         width: int,
     ) -> "Splits":
-        numbers = np.flatnonzero(masks == 0)
-        numbers = numbers[np.lexsort((thresholds[numbers], columns[numbers]))]
-        starts, ranks = (
-            np.searchsorted(columns[numbers], np.arange(width + 1)),
-            np.full(len(masks), -1, np.int16),
+        """Splits come tree by tree, parents first. `values` are those of their two sides, or 0 if no leaf."""
+        numbers, by_level = np.flatnonzero(masks == 0), np.flatnonzero(masks)
+        numbers = numbers[np.argsort(thresholds[numbers])]
+        numbers = numbers[np.argsort(columns[numbers], kind="stable")]
+        tests = np.empty(len(nodes), np.uint32)
+        tests[np.append(numbers, by_level)] = np.arange(len(nodes))
+        categories, subsets = np.unique(columns[by_level], return_inverse=True)
+
+        tree_starts = np.searchsorted(trees, np.arange(trees[-1] + 2))
+        digits = int(values.max()).bit_length()
+        places, sides = np.nonzero(values.ravel() >> np.arange(digits)[:, None] & 1)
+        owners = trees[sides // 2]
+        leaves = (sides - 2 * tree_starts[owners] + 1).astype(np.uint32)
+        counts = np.bincount(places * (trees[-1] + 1) + owners, minlength=digits * (trees[-1] + 1))
+        return cls(
+            Ranking.of(columns[numbers], thresholds[numbers], width),
+            categories,
+            subsets,
+            masks[by_level],
+            nodes.astype(np.uint32),
+            tests,
+            tree_starts,
+            leaves,
+            np.append(0, np.cumsum(counts)),
+            digits,
         )
-        ranks[numbers] = np.arange(len(numbers)) - starts[columns[numbers]]
-        return cls(columns, ranks, masks, sides, is_root, thresholds[numbers], starts)
 
     def totals(self, cells: Floats) -> Ints:
         """The sum over the trees of each row's leaf. `cells` is columns × rows."""
-        out = np.zeros(cells.shape[1], np.int64)
-        ranks, stack = aligned(len(cells) + 1, _BLOCK, np.int16), aligned(32, _BLOCK, np.int16)
-        _add_up(self, cells, ranks, stack, np.empty(_BLOCK, np.uint32), out)
+        out, counts = np.zeros(cells.shape[1], np.int64), np.diff(self.tree_starts)
+        # The last line of tests takes the rows that no split of a column sends right.
+        sizes = len(self.tests) + 1, len(self.categories) * _LEVELS, 2 * int(counts.max()) + 1
+        tests, levels, nodes = (aligned(size, LANES, np.uint32) for size in sizes)
+        sums = aligned(self.digits + len(counts).bit_length(), LANES, np.uint32)
+        _add_up(self, cells, tests, levels, nodes, sums, np.empty(_BLOCK, np.uint32), out)
         return out
 
 
 @lean_kernel
 def _add_up(
-    splits: Splits, cells: Floats, ranks: Shorts, stack: Shorts, places: np.ndarray, out: Ints
+    splits: Splits,
+    cells: Floats,
+    tests: Bits,
+    levels: Bits,
+    nodes: Bits,
+    sums: Bits,
+    places: Places,
+    out: Ints,
 ) -> None:
+    for lane in range(LANES):
+        nodes[0, lane] = 0xFFFFFFFF
     for first in range(0, len(out), _BLOCK):
-        totals = out[first : first + _BLOCK]
-        count, depth = len(totals), 0
+        count = min(_BLOCK, len(out) - first)
+        for lines in (tests, levels, sums):
+            _clear(lines)
         for column in range(len(cells)):
-            thresholds = splits.thresholds[splits.starts[column] : splits.starts[column + 1]]
-            _rank(cells[column, first : first + count], thresholds, places, ranks[column])
-
-        for split in range(len(splits.columns)):
-            line, rank, left, right = (
-                ranks[splits.columns[split]],
-                splits.ranks[split],
-                splits.sides[split, 0],
-                splits.sides[split, 1],
-            )
-            if rank < 0:
-                levels, line, mask = line, ranks[len(cells)], splits.masks[split]
-                for row in range(count):
-                    line[row] = np.int16(mask >> np.uint64(levels[row] & 63) & np.uint64(1)) - 1
-            depth += 1 - (left == INNER) - (right == INNER)
-            _choose(line, rank, left, right, stack[depth - 1], stack[depth], count)
-            if splits.is_root[split]:
-                leaves, depth = stack[0], 0
-                for row in range(count):
-                    totals[row] += leaves[row]
+            _test_numbers(splits.ranking, column, cells[column, first : first + count], places, tests)
+        _test_levels(splits, cells, first, count, load(nodes, 0), levels, tests)
+        for tree in range(len(splits.tree_starts) - 1):
+            _add_tree(splits, tree, tests, nodes, sums)
+        for digit in range(len(sums)):
+            for lane in range(-(-count // 32)):
+                totals, word = out[first + 32 * lane : first + 32 * lane + 32], np.int64(sums[digit, lane])
+                for bit in range(len(totals)):
+                    totals[bit] += (word >> bit & 1) << digit
 
 
 @step
-def _choose(line: Shorts, rank: int, left: int, right: int, top: Shorts, above: Shorts, count: int) -> None:
-    """Leave a split's choice in `top`, where its first inner side is. A second one is `above` it."""
-    if left != INNER and right != INNER:
-        for row in range(count):
-            top[row] = right if line[row] > rank else left
-    elif left != INNER:
-        for row in range(count):
-            held = top[row]
-            top[row] = held if line[row] > rank else left
-    elif right != INNER:
-        for row in range(count):
-            held = top[row]
-            top[row] = right if line[row] > rank else held
-    else:
-        for row in range(count):
-            held, other = top[row], above[row]
-            top[row] = other if line[row] > rank else held
+def _clear(lines: Bits) -> None:
+    for line in range(len(lines)):
+        store(lines, line, load(lines, line) ^ load(lines, line))
 
 
 @step
-def _rank(cells: Floats, thresholds: Floats, places: np.ndarray, out: Shorts) -> None:
-    """How many thresholds each cell is above; with none, the cell itself.
+def _mark(lines: Bits, line: int, row: int) -> None:
+    lines[np.uint64(line), np.uint64(row >> 5)] |= np.uint32(1 << (row & 31))
+
+
+@step
+def _test_numbers(ranking: Ranking, column: int, cells: Floats, places: Places, tests: Bits) -> None:
+    """For each of a column's thresholds, the rows above it.
 
     All rows take each halving together, so that no read waits for the one before.
     """
-    size = len(thresholds)
+    start, stop, size = ranking.starts[column], ranking.starts[column + 1], ranking.reaches[column]
+    if not size:
+        return
+    thresholds, firsts = ranking.thresholds[start:stop], ranking.firsts[column]
+    low, scale = ranking.lows[column], ranking.scales[column]
     for row in range(len(cells)):
-        places[row] = 0
+        bucket = (cells[row] - low) * scale
+        bucket = bucket if bucket > 0 else 0.0
+        places[row] = np.int32(bucket if bucket < _BUCKETS - 1 else _BUCKETS - 1.0)
+    for row in range(len(cells)):
+        places[row] = firsts[places[row]]
     while size > 1:
         half = np.uint32(size // 2)
         upper, size = thresholds[half - 1 :], size - size // 2
         for row in range(len(cells)):
             places[row] += half * np.uint32(upper[places[row]] < cells[row])
     for row in range(len(cells)):
-        out[row] = (
-            places[row] + (thresholds[places[row]] < cells[row]) if size else min(max(cells[row], 0), 63)
-        )
+        rank = np.int64(places[row]) + (thresholds[places[row]] < cells[row])
+        _mark(tests, start + rank - 1 + (rank == 0) * (len(tests) - start), row)
+    above = load(tests, stop - 1)
+    for line in range(stop - 2, start - 1, -1):
+        above = above | load(tests, line)
+        store(tests, line, above)
+
+
+@step
+def _test_levels(
+    splits: Splits, cells: Floats, first: int, count: int, everyone: Lanes, levels: Bits, tests: Bits
+) -> None:
+    for place in range(len(splits.categories)):
+        line = cells[splits.categories[place], first : first + count]
+        for row in range(count):
+            _mark(levels, place * _LEVELS + np.int64(line[row]), row)
+    for split in range(len(splits.masks)):
+        test, mask = len(splits.ranking.thresholds) + split, np.int64(splits.masks[split])
+        # Absent levels all join one side. The other side is the shorter list.
+        is_turned, chosen = count_lanes(mask) > _LEVELS // 2, load(tests, test)
+        mask = ~mask if is_turned else mask
+        while mask:
+            chosen = chosen | load(levels, splits.subsets[split] * _LEVELS + first_lane(mask))
+            mask &= mask - 1
+        store(tests, test, chosen ^ everyone if is_turned else chosen)
+
+
+@step
+def _add_tree(splits: Splits, tree: int, tests: Bits, nodes: Bits, sums: Bits) -> None:
+    start, trees = splits.tree_starts[tree], len(splits.tree_starts) - 1
+    parted, lines = splits.nodes[start : splits.tree_starts[tree + 1]], splits.tests[start:]
+    for split in range(len(parted)):
+        rows = load(nodes, np.int64(parted[split]))
+        right = rows & load(tests, np.int64(lines[split]))
+        store(nodes, 2 * split + 1, rows ^ right)
+        store(nodes, 2 * split + 2, right)
+    carry = none = load(sums, 0) ^ load(sums, 0)
+    for digit in range(len(sums)):
+        ones, held, run = none, load(sums, digit), digit * trees + tree
+        if digit < splits.digits:
+            for place in range(splits.digit_starts[run], splits.digit_starts[run + 1]):
+                ones = ones | load(nodes, np.int64(splits.leaves[np.uint64(place)]))
+        store(sums, digit, held ^ ones ^ carry)
+        carry = (held & ones) | (carry & (held ^ ones))

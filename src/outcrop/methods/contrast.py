@@ -39,29 +39,31 @@ def contrast(neighbours: Neighbours, table: Table, queries: Queries, k: int, wit
     shares = np.hstack(over_ranges(add_up, len(table), size))
     ranked = np.argsort(-shares, axis=0, kind="stable")[:2]
 
-    def clauses(columns: Ints, whom: str) -> pl.Series:
-        placed = neighbours.rows[columns[:, None], others]
-        theirs = space.restore_cells(placed, columns)
-        # Scaling and back may not give the same bits, and equal cells must stay equal.
-        is_equal = placed == points[columns, each_row][:, None]
-        return _clauses(
-            table, columns, np.where(is_equal, table.values[columns, each_row][:, None], theirs), whom
-        )
+    # Each row has a clause for its first column, and some have another for their second.
+    weights = np.take_along_axis(shares, ranked, axis=0)
+    twice = np.flatnonzero(weights[1] > weights[0] / 3) if table.width > 1 else each_row[:0]
+    rows, columns = np.append(each_row, twice), np.append(ranked[0], ranked[-1, twice])
+    values, placed = table.values[columns, rows], neighbours.rows[columns[:, None], others[rows]]
+    # Scaling and back may not give the same bits, and equal cells must stay equal.
+    is_equal = placed == points[columns, rows][:, None]
+    theirs = np.where(is_equal, values[:, None], space.take(rows).restore_cells(placed, columns))
+    clauses = _clauses(table, columns, values, theirs)
 
     noun = "nearest distinct row" if neighbours.has_copies and not with_copies else "nearest row"
-    reasons = clauses(ranked[0], f"its {counted(others.shape[1], noun)}".replace("its 1 ", "its "))
-    if table.width > 1:
-        first, second = np.take_along_axis(shares, ranked, axis=0)
-        both = reasons + ", and " + clauses(ranked[1], "them")
-        reasons = both.zip_with(pl.Series(second > first / 3), reasons)
+    whom = f"its {counted(others.shape[1], noun)}".replace("its 1 ", "its ")
+    seconds = clauses.clear(len(table)).scatter(twice, clauses[len(table) :])
+    reason = pl.concat_str(
+        clauses[: len(table)], pl.lit(whom), pl.format(", and {}them", seconds), ignore_nulls=True
+    )
+    reasons = pl.select(reason).to_series()
     is_rare = _is_rare(neighbours, ranked[0], points[ranked[0], each_row])
     kinds = pl.Series(["contextual", "global"]).gather(is_rare.astype(np.int64))
     return Contrast(kinds, phrases.names(table.columns, ranked[0]), reasons)
 
 
-def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Series:
-    """weight is 400, against 61 to 64 in them; colour is "red", against "blue" in 4 of them"""
-    values, is_category = table.values[columns, np.arange(len(table))], table.is_category[columns]
+def _clauses(table: Table, columns: Ints, values: Floats, theirs: Floats) -> pl.Series:
+    """weight is 400, against 61 to 64 in …; colour is "red", against "blue" in 4 of …"""
+    is_category = table.is_category[columns]
     gaps = theirs - values[:, None]
     # Told are the neighbours on the side that pulls harder, or with the commonest other level.
     is_above = np.nansum(gaps, axis=1, keepdims=True) > 0
@@ -70,12 +72,13 @@ def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Serie
     is_told |= ~is_told.any(axis=1, keepdims=True) & ~np.isnan(theirs)
     low, high = (end.reduce(theirs, axis=1, initial=np.nan, where=is_told) for end in (np.fmin, np.fmax))
     is_told |= np.isnan(low)[:, None]
+    ends = phrases.by_column(phrases.about, table.columns, np.tile(columns, 2), np.append(low, high))
     words = pl.DataFrame(
         {
             "name": phrases.names(table.columns, columns),
             "value": phrases.by_column(phrases.show, table.columns, columns, values),
-            "low": phrases.by_column(phrases.about, table.columns, columns, low),
-            "high": phrases.by_column(phrases.about, table.columns, columns, high),
+            "low": ends[: len(low)],
+            "high": ends[len(low) :],
             "count": is_told.sum(axis=1),
         }
     )
@@ -83,9 +86,7 @@ def _clauses(table: Table, columns: Ints, theirs: Floats, whom: str) -> pl.Serie
         pl.when(pl.col("low") == pl.col("high")).then("low").otherwise(pl.format("{} to {}", "low", "high"))
     )
     some = pl.when(pl.col("count") < theirs.shape[1]).then(pl.format("{} of ", "count")).otherwise(pl.lit(""))
-    return words.select(
-        pl.format("{} is {}, against {} in {}{}", "name", "value", usual, some, pl.lit(whom))
-    ).to_series()
+    return words.select(pl.format("{} is {}, against {} in {}", "name", "value", usual, some)).to_series()
 
 
 def _commonest(levels: Floats) -> Floats:

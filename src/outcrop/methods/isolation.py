@@ -16,7 +16,7 @@ from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.kernels import isolation
 from outcrop.kernels.isolation import Nodes
-from outcrop.kernels.splits import INNER, MOST_RANKS, Splits
+from outcrop.kernels.splits import Splits
 from outcrop.kernels.threads import each, over_ranges
 from outcrop.methods.base import Detector, Task, setting
 from outcrop.methods.batching import Scanned, _Batching
@@ -25,7 +25,8 @@ from outcrop.table.batch import Batch
 from outcrop.table.encoded import Table
 
 _MOST_NODES = 40_000_000
-_UNIT = 512  # path lengths are summed as 16-bit multiples of one over this
+_UNIT = 512  # path lengths are summed as whole multiples of one over this
+_RUN = 8_192  # splits whose tests of a block stay near the processor
 _FEW = 500  # rows that are walked sooner than the splits are ranked
 
 
@@ -36,7 +37,7 @@ class IsolationForest(_Batching):
     """
 
     trees: int = setting(100, "More trees give steadier scores.", least=1, most=10_000)
-    sample: int = setting(256, "How many rows each tree is grown on.", least=2, most=MOST_RANKS)
+    sample: int = setting(256, "How many rows each tree is grown on.", least=2, most=2**15 - 1)
 
     def fit(self, table: Table, task: Task) -> "Forest":
         return self._fit(table, task)[0]
@@ -63,7 +64,14 @@ class IsolationForest(_Batching):
 
         def walked(group: int, blames: bool) -> tuple[Floats, Floats]:
             cells = isolation.as_cells(lines[group], 0, size, typical[group], levels[group])
-            isolation.grow(cells, levels[group], samples, seeds, nodes := _unsplit(self.trees, size))
+            isolation.grow(
+                lines[group],
+                typical[group],
+                levels[group],
+                samples,
+                seeds,
+                nodes := _unsplit(self.trees, size),
+            )
             return _walk(cells, nodes, blames)
 
         def explain(rows: Ints) -> pl.DataFrame:
@@ -96,14 +104,10 @@ class Trees:
         samples, seeds = _draw(len(table), count, sample, seed)
 
         def grow(start: int, stop: int) -> None:
-            rows = samples[start:stop].ravel()
-            cells = isolation.as_cells(table.values.take(rows, axis=1), 0, len(rows), typical, levels)
-            places = np.arange(len(rows)).reshape(-1, sample)
-            isolation.grow(
-                cells, levels, places, seeds[start:stop], Nodes._make(part[start:stop] for part in nodes)
-            )
+            some = Nodes._make(part[start:stop] for part in nodes)
+            isolation.grow(table.values, typical, levels, samples[start:stop], seeds[start:stop], some)
 
-        over_ranges(grow, count, 200_000 // (sample * max(table.width, 16)) + 1, "Growing trees")
+        over_ranges(grow, count, 12_800 // sample + 1, "Growing trees")
         edge = 1 / sample if sample < len(table) else 0
         return cls(*nodes, typical, quantiles(table, [edge, 1 - edge]))
 
@@ -152,23 +156,25 @@ class Trees:
         return np.hstack(over_ranges(walk, len(table), 200_000 // len(self.sizes) + 1))
 
     def _batches(self, width: int) -> list[Splits]:
-        """Runs of trees that have few enough splits to be ranked."""
-        nodes = np.arange(1, self.columns.shape[1])
-        depths = np.log2(nodes).astype(np.int64)
-        upward = nodes[np.lexsort((-depths, (nodes + 1) << (depths[-1] - depths)))]
-        is_split = np.pad(self.sizes[:, ::2] > 0, ((0, 0), (0, len(nodes) + 1)))
-        step = MOST_RANKS // max(int(is_split.sum(axis=1).max()), 1)
+        """Runs of the trees that have a split."""
+        is_split = self.sizes[:, ::2] > 0
+        counts, depths = is_split.sum(axis=1), _rounded_depths(self.sample)
+        grown, step = np.flatnonzero(counts), _RUN // max(int(counts.mean()), 1) + 1
 
-        def batch(first: int) -> Splits:
-            trees, places = np.nonzero(is_split[first : first + step, upward])
-            at = trees + first, upward[places]
-            children = at[0][:, None], 2 * at[1][:, None] + np.arange(2)
+        def batch(some: Ints) -> Splits:
+            trees, nodes = np.nonzero(is_split[some])
+            at, children = (some[trees], nodes), (some[trees, None], 2 * nodes[:, None] + np.arange(2))
+            places = np.cumsum(is_split[some], axis=1)[trees, nodes // 2]  # of each node's parent, from 1
+            parted = np.where(nodes > 1, 2 * places - 1 + nodes % 2, 0)
             # A leaf is worth its depth, and the depth that its rows would still have had to go.
-            lengths = depths[at[1] - 1, None] + 1 + _rounded_depths(self.sample)[self.sizes[children]]
-            sides = np.where(is_split[children], INNER, lengths * _UNIT).astype(np.int16)
-            return Splits.of(self.columns[at], self.thresholds[at], self.masks[at], sides, at[1] == 1, width)
+            lengths = np.frexp(nodes)[1][:, None] + depths[self.sizes[children]]
+            is_leaf = ~np.pad(is_split[some], ((0, 0), (0, is_split.shape[1])))[trees[:, None], children[1]]
+            values = (lengths * is_leaf * _UNIT).astype(np.int64)
+            return Splits.of(
+                trees, parted, self.columns[at], self.thresholds[at], self.masks[at], values, width
+            )
 
-        return [batch(first) for first in range(0, len(self.sizes), step)]
+        return [batch(grown[first : first + step]) for first in range(0, len(grown), step)]
 
 
 @stored("isolation_forest")

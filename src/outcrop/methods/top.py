@@ -81,5 +81,5 @@ def find_top(neighbours: Neighbours, measure: Measure, k: int, n: int, algorithm
 def _highest(bounds: Floats, points: Ints, count: int) -> Ints:
     """In order of position, which keeps near points together."""
     if len(points) > 10 * count:  # a sample says, much sooner, roughly how high they are
-        points = points[(bounds >= np.sort(bounds[points[::25]])[-count // 10])[points]]
-    return np.sort(points[np.argsort(-bounds[points], kind="stable")[:count]])
+        points = points[bounds[points] >= np.sort(bounds[points[::25]])[-count // 10]]
+    return np.sort(points[np.argpartition(-bounds[points], count)[:count]]) if len(points) > count else points

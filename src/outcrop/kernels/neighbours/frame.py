@@ -31,17 +31,18 @@ class Frame(NamedTuple):
         if self.centre is None:
             return points
         centre, sketch = self.centre, np.empty(points.shape, np.float32)
+        size = 32_768 // len(centre) + 1
+        centres = np.tile(centre, min(size, len(points)))
 
         def draw(start: int, stop: int) -> bool:
             # As flat lines, since NumPy is slow over a short last axis.
-            moved = points[start:stop].ravel() - np.tile(centre, stop - start)
-            if np.fmax.reduce(np.abs(moved), initial=0) > _LARGEST_SINGLE:
+            moved = points[start:stop].ravel() - centres[: (stop - start) * len(centre)]
+            if max(np.fmax.reduce(moved, initial=0), -np.fmin.reduce(moved, initial=0)) > _LARGEST_SINGLE:
                 return False
             lines = moved.reshape(stop - start, -1)
             sketch[start:stop] = lines if self.axes is None else lines @ self.axes
             return self.axes is None or not np.isnan(moved).any()
 
-        size = 65_536 // points.shape[1] + 1
         return sketch if all(over_ranges(draw, len(points), size)) else None
 
     def resolves(self, sketch: Sketch) -> bool:

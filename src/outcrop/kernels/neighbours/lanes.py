@@ -1,4 +1,4 @@
-"""Sixteen floats as one Numba value, so that a kernel is vectorised whatever the optimiser thinks.
+"""Sixteen numbers as one Numba value, so that a kernel is vectorised whatever the optimiser thinks.
 
 These are LLVM's portable vectors: it maps them to the registers that the machine has. Nothing here checks
 bounds, and arrays must be C-ordered.
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 
 Lanes = Any
-"""In a kernel: a value that takes + - * / with another of its kind."""
+"""In a kernel: a value that takes + - * / with another of its kind or, if it holds integers, & | ^."""
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -31,17 +31,20 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
 
 
-def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
+def _define_operator(symbol: Callable[..., Any], instruction: str, *flags: str) -> None:
     type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, _LanesType) and a == b else None)
     lower_builtin(symbol, _LanesType, _LanesType)(
-        lambda _, builder, __, values: getattr(builder, instruction)(*values, flags=["contract"])
+        lambda _, builder, __, values: getattr(builder, instruction)(*values, flags=flags)
     )
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+_define_operator(operator.add, "fadd", "contract")
+_define_operator(operator.sub, "fsub", "contract")
+_define_operator(operator.mul, "fmul", "contract")
+_define_operator(operator.truediv, "fdiv", "contract")
+_define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
+_define_operator(operator.xor, "xor")
 
 
 def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -97,6 +100,15 @@ def load(builder: Any, array: Any, line: Any) -> Any:
 @_operation(lambda first, *_: types.none)
 def store(builder: Any, array: Any, line: Any, a: Any) -> None:
     builder.store(a, _line(builder, array, line), align=4)
+
+
+@_operation(lambda *_: types.none)
+def prefetch(builder: Any, array: Any, position: Any) -> None:
+    """Ask for an element that will be read soon, by its position in the flattened array, or past its end."""
+    address, word = builder.bitcast(builder.gep(array, [position]), cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, word(0), word(2), word(1)])
 
 
 @_reads

@@ -14,7 +14,7 @@ from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Method, Task, setting
 from outcrop.methods.sparsity.cubes import SparseCubes, Subspace
 from outcrop.methods.sparsity.grid import Grid
-from outcrop.methods.sparsity.search import exhaustive, genetic
+from outcrop.methods.sparsity.search import exhaustive, genetic, of_sparse_pairs
 from outcrop.table.encoded import Table
 
 _STAGE = "Searching subspaces"
@@ -77,7 +77,10 @@ class Sparsity(Method):
 
         budget = min(max(_WORK // cost, 2_000), _MOST_SUBSPACES)
         if self.search == "genetic" or (self.search == "auto" and count > budget):
-            subspaces, sparsities = genetic(weigh, table.width, dimensions, min(budget, _BRED), seed)
+            budget = min(budget, _BRED)
+            # Pairs are no guide to what goes beyond them.
+            founders = of_sparse_pairs(weigh, table.width, dimensions, 0 if beyond_parts else 2 * budget // 3)
+            subspaces, sparsities = genetic(weigh, table.width, dimensions, budget, seed, founders)
         elif count > _MOST_SUBSPACES:
             raise InputError(f"There are {count:,} sets of columns, too many to try all. Use search=genetic.")
         else:

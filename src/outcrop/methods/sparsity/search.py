@@ -11,6 +11,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
+from outcrop.kernels.keys import keys_of
 
 Weigh = Callable[[Ints], Floats]
 """Lines of columns to what `kernels.subspaces.sparsest` gives."""
@@ -18,6 +19,7 @@ Weigh = Callable[[Ints], Floats]
 _POPULATION = 60
 _MUTANTS = 8
 _SWEPT = 4
+_OFFERS = 500_000  # sets that are judged by their pairs alone
 _PATIENCE = 50  # generations in a row with nothing new to weigh
 
 
@@ -27,8 +29,28 @@ def exhaustive(weigh: Weigh, width: int, dimensions: int) -> tuple[Ints, Floats]
     return subspaces, weigh(subspaces)
 
 
-def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -> tuple[Ints, Floats]:
-    """Breed sets of columns until about `budget` have been weighed. Gives all of those."""
+def of_sparse_pairs(weigh: Weigh, width: int, dimensions: int, count: int) -> Ints:
+    """About `count` sets whose pairs are sparsest in sum. Even in noise, the sparsest sets are among such."""
+    if dimensions < 3 or math.comb(width, 2) > count:
+        return np.zeros((0, dimensions), np.int64)
+    sets, sparsities = exhaustive(weigh, width, 2)
+    of_pair, sums = np.full((width, width), np.inf), sparsities[:, 0]
+    of_pair[sets[:, 0], sets[:, 1]] = of_pair[sets[:, 1], sets[:, 0]] = sums
+    for size in range(3, dimensions + 1):
+        best = np.argsort(sums, kind="stable")[: _OFFERS // width]
+        offers = (sums[best, None] + sum(of_pair[column] for column in sets[best].T)).ravel()
+        # A set is offered once for each of its columns.
+        taken = np.argsort(offers, kind="stable")[: min(size * count, np.isfinite(offers).sum())]
+        grown = np.sort(np.column_stack([sets[best[taken // width]], taken % width]))
+        firsts = np.sort(np.unique(keys_of(grown.T.astype(float, "C")), return_index=True)[1])[:count]
+        sets, sums = grown[firsts], offers[taken[firsts]]
+    return sets
+
+
+def genetic(
+    weigh: Weigh, width: int, dimensions: int, budget: int, seed: int, founders: Ints
+) -> tuple[Ints, Floats]:
+    """Breed sets of columns until about `budget` have been weighed, the `founders` first. Gives them all."""
     rng, known = np.random.default_rng(seed), dict[tuple[int, ...], Floats]()
 
     unswept: list[tuple[float, tuple[int, ...]]] = []
@@ -47,10 +69,14 @@ def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -
         best = np.arange(len(broods)), fitness.argmin(axis=1)
         return broods[best], fitness[best]
 
-    def strangers(count: int) -> Ints:
-        return np.argpartition(rng.random((count, _MUTANTS, width)), dimensions - 1)[:, :, :dimensions]
+    def joined(members: Ints) -> Ints:
+        """A brood for each member, and broods of strangers to make up the population."""
+        chances = rng.random((_POPULATION - len(members), _MUTANTS, width))
+        strangers = np.argpartition(chances, dimensions - 1)[:, :, :dimensions]
+        return np.concatenate([np.repeat(members[:, None], _MUTANTS, axis=1), strangers])
 
-    population, fitness = fittest(strangers(_POPULATION))
+    best = founders[np.argsort(fittest(founders[:, None])[1], kind="stable")[: _POPULATION // 2]]
+    population, fitness = fittest(joined(best))
     odds, idle = np.arange(_POPULATION, 0, -1) / math.comb(_POPULATION + 1, 2), 0
     while len(known) < min(budget, math.comb(width, dimensions)) and idle < _PATIENCE:
         before = len(known)
@@ -69,11 +95,7 @@ def genetic(weigh: Weigh, width: int, dimensions: int, budget: int, seed: int) -
         places = rng.integers(dimensions, size=(_POPULATION, _MUTANTS - 1, 1))
         np.put_along_axis(mutants[:, 1:], places, rng.integers(width, size=places.shape), axis=2)
         # Strangers take the places of twins, which keeps the population varied.
-        distinct = np.unique(fittest(mutants)[0], axis=0)
-        broods = np.concatenate(
-            [np.repeat(distinct[:, None], _MUTANTS, axis=1), strangers(_POPULATION - len(distinct))]
-        )
-        population, fitness = fittest(broods)
+        population, fitness = fittest(joined(np.unique(fittest(mutants)[0], axis=0)))
         # Sparse sets share columns, so the best that have not yet had it try every change of one column.
         for _, member in [heappop(unswept) for _ in range(min(_SWEPT, len(unswept)))]:
             changed = np.where(np.eye(dimensions, dtype=bool), np.arange(width)[:, None, None], member)
