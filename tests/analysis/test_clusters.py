@@ -111,16 +111,17 @@ def test_a_method_that_cannot_weigh_rows_refuses_a_probability():
         outcrop.fit(mixed().with_columns(p=0.5), method="iqr", probability="p")
 
 
-def test_skipping_settled_rows_changes_no_iteration():
-    data = gaussian(90_000, 4)
-    table = prepare(*typed_source(data)).table
+@pytest.mark.parametrize(("rows", "columns", "offset"), [(90_000, 4, 0), (4_000, 12, 0), (4_000, 12, 1e8)])
+def test_skipping_settled_rows_changes_no_iteration(rows, columns, offset):
+    data = gaussian(rows, columns)
+    table = prepare(*typed_source(data + offset)).table
     cloud = search.cloud_of(Space.fit(table, "euclidean", "none"), table)
 
-    centres, (steps,) = search.refine(cloud, data[:6], 15)
+    centres, (steps,) = search.refine(cloud, data[:5] + offset, 15)
 
     assert steps == 15
     np.testing.assert_allclose(
-        centres, Lloyd(6, init=data[:6], max_iter=15, tol=0).fit(data).cluster_centers_
+        centres - offset, Lloyd(5, init=data[:5], max_iter=15, tol=0).fit(data).cluster_centers_, atol=1e-5
     )
 
 

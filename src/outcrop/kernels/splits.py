@@ -153,7 +153,7 @@ def _clear(lines: Bits) -> None:
 
 
 @step
-def _mark(lines: Bits, line: int, row: int) -> None:
+def _mark(lines: Bits, line: int | np.int64, row: int) -> None:
     lines[np.uint64(line), np.uint64(row >> 5)] |= np.uint32(1 << (row & 31))
 
 

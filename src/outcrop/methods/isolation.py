@@ -50,7 +50,9 @@ class IsolationForest(_Batching):
         usual = Usual.fit(table)
         trees = Trees.grow(table, usual.typical, self.trees, min(self.sample, len(table)), task.seed)
         lengths = trees.path_lengths(table)
-        (cut,) = _cuts(_scores(lengths[None, :: len(table) // 20_000 + 1], trees.sample), len(table))
+        (cut,) = _cuts(
+            _scores(lengths[None, :: len(table) // 20_000 + 1], trees.sample), task.population(len(table))
+        )
         return Forest(trees, usual, cut, float(lengths.mean())), lengths
 
     def takes_batches(self, size: int) -> bool:
@@ -81,7 +83,7 @@ class IsolationForest(_Batching):
             return usual.findings(batch, rows, worth[:, places * size + rows % size], "isolation", remarks)
 
         lengths = np.array([walked(group, False)[0] for group in range(len(lines))])
-        cuts = _cuts(scores := _scores(lengths, size), size)
+        cuts = _cuts(scores := _scores(lengths, size), task.population(size))
         yield Scanned(np.arange(len(lines)), Judgement(scores.ravel(), cuts[0], explain), cuts)
 
 

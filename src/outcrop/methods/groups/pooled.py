@@ -71,7 +71,7 @@ class Pooled(GroupedDetector):
             return Fixed.fit(j, Runs(_without(placeholders[j], table.values[j]), starts))
 
         fixed = tuple(filter(None, each(fit, range(table.width), "Measuring the groups")))
-        return cls((), fixed, placeholders, None, None, Cut(chance_level(len(table)), 1.5))
+        return cls((), fixed, placeholders, None, None, Cut(chance_level(task.population(len(table))), 1.5))
 
     @property
     def holds_rows(self) -> bool:

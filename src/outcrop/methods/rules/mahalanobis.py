@@ -46,7 +46,7 @@ class Mahalanobis(_Batching):
         steps = np.array([table.columns[j].step for j in columns])
         figures = robust_covariance(lines[columns].swapaxes(0, 1), steps, task.trusted)
         centre, scales, precision = figures if isinstance(table, Batch) else (each[0] for each in figures)
-        alpha = self.alpha or 0.05 / size
+        alpha = self.alpha or 0.05 / task.population(size)
         level, lower = np.sqrt(chdtri(max(len(columns), 1), [alpha, min(4 * alpha, 0.9)])).tolist()
         return Ellipsoid(columns, centre, scales, precision, Cut(level, level - lower))
 
