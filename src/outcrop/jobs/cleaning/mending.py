@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from outcrop.arrays import Bools, Floats, Ints
+from outcrop.files.memory import plain_cells
 from outcrop.files.writer import defused
 from outcrop.findings.wording import counted, listed
 from outcrop.jobs.cleaning.plan import Blanks, Outliers, Plan
@@ -165,7 +166,7 @@ class Mender:
 
     def _change(self, name: str, rows: Ints, cells: pl.Series, whys: pl.Series) -> None:
         if len(rows):
-            self.changes.append(self._lines(name, rows, as_text(cells), whys))
+            self.changes.append(self._lines(name, rows, _shown(cells), whys))
             self.cells[name] = placed(self.cells[name], rows, cells)
             self.is_blank[name][rows] = False
 
@@ -179,10 +180,7 @@ class Mender:
         self.is_kept[rows] = False
 
     def _lines(self, name: str, rows: Ints, new: pl.Series | None, whys: pl.Series) -> pl.DataFrame:
-        cells = (self.source.frame if self.source.original[name].dtype.is_nested() else self.source.original)[
-            name
-        ].gather(rows)
-        old = as_text(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        old = _shown(self.source.original[name].gather(rows))
         lines = pl.DataFrame({"row": rows}).with_columns(
             column=pl.lit(name), old=old, new=pl.lit(new), why=whys
         )
@@ -197,6 +195,11 @@ def apostrophes(cells: pl.DataFrame, rows: Ints) -> pl.DataFrame:
         pairs = pl.DataFrame({"row": rows, "old": old, "new": new}).filter(old != new)
         lines.append(pairs.with_columns(column=pl.lit(old.name), why=why).select(LOG.names()))
     return pl.concat(lines)
+
+
+def _shown(cells: pl.Series) -> pl.Series:
+    cells = cells if cells.dtype.is_decimal() else plain_cells(cells)
+    return as_text(cells.fill_nan(None) if cells.dtype.is_float() else cells)
 
 
 def _each(why: str, rows: Ints) -> pl.Series:
