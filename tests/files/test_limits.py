@@ -66,7 +66,7 @@ def test_vast_claims_are_refused_under_a_memory_cap(tmp_path):
         "zeros.gz": (gzip.compress(bytes(2**24)) * 400, "200 times its size"),
         "blank.parquet": (blank_parquet(), "2,000,000 rows of 100 columns"),
         "stray.xlsx": (workbook(1_048_575, 16_383), "strewn over 1,048,576 rows and 16,384 columns"),
-        "vast.xlsx": (archive({"sheet.xml": ""}, claimed=2**33), "more than 4 GB"),
+        "vast.xlsx": (archive({"[Content_Types].xml": ""}, claimed=2**33), "more than 4 GB"),
         "ragged.csv": (b"," * 15_000 + b"\n1" * 200_000, "200,001 rows of 15,001 columns"),
         "quoted.csv": (b'5" nail' + b"," * 15_000 + b"\n1" * 200_000, "200,001 rows of 15,001 columns"),
         "wide.csv": (b"x," * 3_000_000, "the limit is 20,000"),

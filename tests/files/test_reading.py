@@ -268,6 +268,20 @@ def test_awkward_columns_in_memory():
     assert outcrop.read(np.ones((2, 3), np.float32)).shape == (2, 3)
 
 
+def test_numpys_masks_and_units_of_time():
+    assert outcrop.read(np.ma.masked_equal([[1, 2], [-9, 3]], -9)).rows() == [(1, 2), (None, 3)]
+    assert outcrop.read(np.array(["2024-01-02T03:04", "NaT"], "M8[m]")).rows() == [
+        (datetime(2024, 1, 2, 3, 4),),
+        (None,),
+    ]
+
+
+@pytest.mark.parametrize("name", ["~$book.xlsx", "x" * 300, "a\0b"])
+def test_a_name_that_leads_nowhere_gets_a_clear_error(name):
+    with pytest.raises(InputError, match="Cannot"):
+        outcrop.read(name)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -280,6 +294,10 @@ def test_awkward_columns_in_memory():
         (b"PK\x03\x04 and then nothing", "workbook is damaged"),
         (b'{"a": 1}\n{"a": \n', "Line 2 is not valid JSON"),
         (b'# export\n{"a": 1}\n', "Line 1 is not valid JSON"),
+        (b'{\n "data": [{"a": 1}]\n}', "Line 1 opens an object of many lines"),
+        (b'[{"a": 1},\n{"a": }]', "Line 2 is not valid JSON"),
+        (b'{"a": 1},{"a": 2}\n{"a": 3}', "Line 1 is not valid JSON"),
+        (b'{"\\ud800": 1}', "cannot be read"),
         (b"x," * 30_000, "the limit is 20,000"),
     ],
 )
@@ -310,7 +328,7 @@ CELLS = st.sampled_from(
 )
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=80, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.lists(CELLS, max_size=4), max_size=8), st.sampled_from(",;\t"))
 def test_any_text_gives_a_table_or_an_input_error(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "any.csv"

@@ -1,6 +1,7 @@
 """How to read a file, where looking at it is not enough."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal
 
 from outcrop.errors import InputError
@@ -40,5 +41,7 @@ class Reading:
             raise InputError(f'The separator must be one ASCII character or "tab", not {self.separator!r}.')
         if self.decimal not in (None, ".", ","):
             raise InputError(f'The decimal mark must be "." or ",", not {self.decimal!r}.')
-        if self.header_row is not None and self.header_row < 0:
+        if self.header_row is not None and not (
+            isinstance(self.header_row, Integral) and self.header_row >= 0
+        ):
             raise InputError("The header row counts from 1; 0 means that there is none.")

@@ -10,6 +10,7 @@ import polars as pl
 
 from outcrop.errors import InputError
 from outcrop.files.options import Reading
+from outcrop.files.paths import user_path
 from outcrop.files.reader import Data, open_source
 from outcrop.files.source import Source, loosely, match_column, unique_names
 from outcrop.jobs.answers import answer_columns, label_columns, truth_of
@@ -62,7 +63,7 @@ def gather(data: Any) -> tuple[dict[str, Data], list[str]]:
     for place, given in enumerate(data if isinstance(data, list | tuple) else [data], 1):
         if not isinstance(given, str | os.PathLike):
             found.append((f"table {place}", given))
-        elif (folder := Path(given).expanduser()).is_dir():
+        elif (folder := user_path(given)).is_dir():
             for path in _files_in(folder):
                 name = path.relative_to(folder).as_posix()
                 if loosely(path.name.split(".")[0]).endswith("benchmarkall"):
