@@ -87,6 +87,38 @@ def test_a_spike_in_a_series_without_noise_is_one_row():
         assert flagged(outcrop.scan_series(values)) == [200]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_short_steep_curve_is_scanned(seed):
+    assert flagged(outcrop.scan_series(quiet("growth", (200, 1_000)[seed % 2], seed))) == []
+
+
+def test_a_long_standstill_is_reported_where_it_ends():
+    values = np.where(np.arange(3_000) < 1_800, 50, quiet("noise", 3_000))
+    found = outcrop.scan_series(values)
+    assert 1_799 in flagged(found) and len(flagged(found)) < 200
+    assert (
+        "stays at exactly 50 for 1,800 points"
+        in outcrop.scan_series(values).top(3_000)["reason"].str.join().item()
+    )
+
+
+def test_of_a_crowd_of_like_spikes_only_the_one_that_stands_out_is_reported():
+    values, rng = quiet("wander", 6_000), np.random.default_rng(0)
+    values[rng.choice(6_000, 40, replace=False)] += rng.uniform(25, 35, 40)
+    values[3_333] += 150
+    found = outcrop.scan_series(values)
+    assert found.rows["event"][3_333] == 0 and len(found.events) < 10
+    assert found.notes[0].startswith("Spikes are common")
+
+
+def test_a_dip_is_told_with_its_time():
+    values = quiet("daily", 2_000).round(1)
+    values[1_010:1_018] -= [8, 9, 10, 30, 10, 9, 8, 8]
+    reason = outcrop.scan_series(hourly(values)).events["reason"].item()
+    assert reason.startswith("Mon 2024-02-12 02:00 to 09:00: value is about")
+    assert f"falls to {values[1_013]:.1f} at 05:00, where" in reason
+
+
 def test_a_handful_of_values():
     found = outcrop.scan_series([1, 2, 3, None, 4, 90])
     assert flagged(found) == [5]
@@ -124,7 +156,7 @@ def test_the_band_holds_nearly_all_ordinary_points_and_follows_their_spread():
 
 def test_a_blank_leaves_the_other_points_as_they_were():
     values = np.sin(np.arange(2_000) * np.pi / 25)
-    before = outcrop.scan_series(values).rows["score"]
+    before = outcrop.scan_series(values).rows["score"].scatter(700, 0)
     values[700] = np.nan
     np.testing.assert_allclose(outcrop.scan_series(values).rows["score"], before, atol=0.1)
 

@@ -106,6 +106,38 @@ def test_the_reason_names_the_channel(table):
     assert found.events["reason"].item().endswith("; memory is odd too")
 
 
+def test_restless_channels_must_agree_and_a_calm_one_is_believed_alone():
+    rng = np.random.default_rng(0)
+    roughness = np.exp([quiet("wander", 3_000, seed) / 6 for seed in range(12)])
+    channels = rng.normal(size=(12, 3_000)) * roughness
+    channels[:6, 2_000:2_010] += 25
+    calm = quiet("noise", 3_000) + 9 * (np.arange(3_000) == 700)
+    alone = sum(len(outcrop.scan_series(channel).events) for channel in channels[6:])
+    found = outcrop.scan_series(np.vstack([channels, calm]).T)
+    assert found.rows["event"][2_005] == 0 and found.rows["is_outlier"][700]
+    assert len(found.events) < alone / 2
+
+
+def test_a_code_for_missing_is_one_pattern_and_hides_no_event(table):
+    is_out = pl.Series(np.arange(3_000) % 400 < 7)
+    coded = pl.when(is_out).then(-200).otherwise
+    data = table.with_columns(value=coded("value"), calm=coded(pl.Series(quiet("noise", 3_000, 1).round(2))))
+    found = outcrop.scan_series(data)
+    assert found.outliers["row"].to_list() == [SPIKE]
+    assert found.patterns["reason"].item().startswith("value and calm are -200.00 in 112 cells of 56 rows")
+
+
+def test_a_code_in_one_stretch_is_an_event(table):
+    table[[100, 101, 102], "value"] = -999
+    found = outcrop.scan_series(table)
+    assert found.events["start"][0] == table["time"][100] and found.patterns.is_empty()
+
+
+def test_fractional_years_read_as_years(table):
+    found = outcrop.scan_series(table.select("value", year=1_888.25 + pl.int_range(3_000) / 12))
+    assert found.events["reason"].item().startswith("year 2013.25: ")
+
+
 def test_each_of_many_series_is_scored_as_it_is_alone(table):
     parts = [
         table.with_columns(pl.col("value") * size, host=pl.lit(host))

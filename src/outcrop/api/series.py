@@ -19,7 +19,7 @@ from outcrop.findings.wording import counted, listed
 from outcrop.jobs.series.columns import Names, read_series
 from outcrop.jobs.series.events import Events
 from outcrop.jobs.series.scan import Plan, scan_lines
-from outcrop.jobs.series.survey import seasons_in_words, time_patterns
+from outcrop.jobs.series.survey import seasons_in_words, series_patterns
 from outcrop.methods import Method
 from outcrop.report.series import series_sections
 from outcrop.report.summary import Section
@@ -90,7 +90,7 @@ class SeriesResult(Result):
 
     @cached_property
     def _patterns(self) -> list[Pattern]:
-        return time_patterns(self.merged.series)
+        return series_patterns(self.merged.series)
 
 
 def scan_series(

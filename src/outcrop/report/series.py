@@ -8,7 +8,8 @@ import polars as pl
 
 from outcrop.arrays import Floats, Ints
 from outcrop.jobs.series.columns import SeriesTable
-from outcrop.jobs.series.events import Events, Judged
+from outcrop.jobs.series.events import Events
+from outcrop.jobs.series.line import Judged
 from outcrop.report.columns import columns_section
 from outcrop.report.summary import Section, coordinates, texts
 

@@ -7,8 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from outcrop.files.source import Source
-from outcrop.jobs.series.events import Judged
-from outcrop.jobs.series.line import Points
+from outcrop.jobs.series.line import Judged, Points
 from outcrop.jobs.series.scan import Spread
 from outcrop.kernels.threads import each
 from outcrop.scale.table import FileTable

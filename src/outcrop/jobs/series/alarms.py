@@ -17,6 +17,8 @@ from outcrop.kernels.sliding import running_mean, running_median
 _NORMAL = NormalDist()
 _BAND = 2.8  # in standard deviations, were the noise normal
 _STEP_POINTS = 3
+_NO_NOISE = 0.05  # deviations are this small only when their scale is at its floor
+_FEWEST_TO_TELL = 300  # fewer points of plain noise often seem neither normal nor white
 # The most of a series that spikes, and that longer faults, can take up without raising their own limit.
 _SPIKE_SHARE, _LASTING_SHARE = 0.01, 0.06
 
@@ -27,17 +29,12 @@ class Alarms(NamedTuple):
     """Each residual over the spread that is usual for its expected value."""
     low: Floats
     high: Floats
-    is_normal: bool
-    """Whether the deviations have tails as light as normal noise, apart from the alarms."""
-    is_white: bool
-    """Whether each is independent of the one before."""
+    is_plain: bool
+    """Whether the baseline has left nothing to explain: alarms aside, the deviations are normal and white."""
+    is_steady: bool
+    """Whether they are at least one of the two and have no calm and rough spells, or are nothing at all."""
     is_lone: Bools
     """The points that stand well clear of ordinary neighbours."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the baseline has left nothing to explain."""
-        return self.is_normal and self.is_white
 
 
 def sound_alarms(values: Floats, baseline: Baseline, resolution: float) -> Alarms:
@@ -70,12 +67,29 @@ def sound_alarms(values: Floats, baseline: Baseline, resolution: float) -> Alarm
     is_lone = (ratios["spike"] > 0.8) & (np.abs(running_median(deviations, 2)) < 2)
     reach = scales * baseline.residuals.any()
     low, high = baseline.expected - below[0] * reach, baseline.expected + above[0] * reach
-    return Alarms(ratios, deviations, low, high, is_normal, is_white, is_lone)
+    is_plain = is_normal and is_white
+    may_be_noise = is_normal or is_white or len(values) < _FEWEST_TO_TELL
+    is_steady = (
+        is_plain
+        or tail < _NO_NOISE
+        or (may_be_noise and not (_has_spells(deviations) and _has_spells(baseline.residuals)))
+    )
+    return Alarms(ratios, deviations, low, high, is_plain, is_steady, is_lone)
 
 
 def runs_of(marks: Bools) -> Ints:
     """Numbers each run of marks from 1, and gives 0 to the rest."""
     return np.where(marks, np.cumsum(np.diff(marks, prepend=False) & marks), 0)
+
+
+def _has_spells(values: Floats) -> bool:
+    """Whether large moves follow large ones, by more than chance."""
+    moves = np.abs(np.diff(values))
+    moves = np.minimum(moves, quantile(moves, 0.95))
+    moves -= moves.mean()
+    # Neighbouring moves share a point, so they are alike in any noise.
+    alike = sum((moves[lag:] * moves[:-lag]).sum() for lag in range(2, 6)) / 4
+    return bool(alike > (0.02 + 2 / math.sqrt(len(values))) * (moves * moves).sum())
 
 
 def _scales(baseline: Baseline) -> Floats:
@@ -152,7 +166,13 @@ def _flat(values: Floats) -> Floats:
     if repeats > 0.6:  # a series that mostly stands still
         return np.zeros(len(values))
     limit = max((math.log(len(values)) + 8) / -math.log(repeats), 2.5 * others.max(), 6)
-    return np.repeat(np.where(lengths > 2, lengths / limit, 0), lengths)
+    ratios = np.repeat(np.where(lengths > 2, lengths / limit, 0), lengths)
+    # A run that takes up much of the series is one of its states. As of a step, only the change is news.
+    stops = lengths.cumsum()
+    for run in np.flatnonzero(lengths > max(len(values) / 4, 2 * _STEP_POINTS)):
+        start, stop = stops[run] - lengths[run], stops[run]
+        ratios[slice(start + _STEP_POINTS, stop) if start else slice(stop - _STEP_POINTS)] = 0
+    return ratios
 
 
 def _steps(baseline: Baseline) -> Floats:

@@ -61,11 +61,16 @@ class Clock:
 
     def span(self, first: int, last: int | None = None) -> str:
         """Tue 2024-03-05 03:00 to 05:00"""
-        ends = [self._show(row) for row in (first, first if last is None else last)]
-        (day, _, _), (last_day, _, last_clock) = (end.rpartition(" ") for end in ends)
-        if ends[0] == ends[1]:
-            return ends[0]
-        return f"{ends[0]} to {last_clock if day == last_day else ends[1]}"
+        start = self._show(first)
+        if last is None or self._show(last) == start:
+            return start
+        return f"{start} to {self.within(last, first, last).removeprefix(f'{self.column.name} ')}"
+
+    def within(self, row: int, first: int, last: int) -> str:
+        """A time in a span, without the day if the span has only one."""
+        days = {self._show(end).rpartition(" ")[0] for end in (first, last)}
+        is_one_day = self.column.style == "moment" and len(days) == 1
+        return self._show(row).rpartition(" ")[2] if is_one_day else self._show(row)
 
     @cached_property
     def _is_monthly(self) -> bool:

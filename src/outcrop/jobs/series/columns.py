@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from outcrop.arrays import Ints
+from outcrop.arrays import Floats, Ints
 from outcrop.errors import InputError
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data, open_source
@@ -15,7 +16,9 @@ from outcrop.files.source import Source, unique_names
 from outcrop.findings.wording import listed
 from outcrop.jobs.answers import answer_columns
 from outcrop.jobs.series.clock import Clock, epoch_unit
+from outcrop.table.column import Column
 from outcrop.table.encoded import Prepared, prepare, typed_source
+from outcrop.table.placeholders import find_placeholder
 from outcrop.table.roles import Role, chosen_roles
 
 Names = str | Iterable[str] | None
@@ -34,6 +37,12 @@ class SeriesTable:
     by: list[str]
     groups: list[Ints]
     """The rows of each series that have a time, in order of time."""
+
+    @cached_property
+    def codes(self) -> list[float]:
+        """Each channel's code for "missing", or NaN."""
+        table = self.data.table
+        return [_code(column, values) for column, values in zip(table.columns, table.values, strict=True)]
 
     def beside_keys(self, frame: pl.DataFrame, rows: Ints, position: int) -> pl.DataFrame:
         """`frame` with the columns that name the series of `rows`, renamed where a name is taken."""
@@ -77,6 +86,8 @@ def read_series(
     clock, times = _find_clock(source, time, free)
     free = [name for name in free if name not in times]
     notes = [f"Left out {listed(answers)}, so as not to see the answer."] if answers and not values else []
+    if not times and not clock.is_dated and source.frame.width > 1:
+        notes.append("Found no column of times, so the rows are taken in their order.")
     if by is None and (keys := _find_keys(source.frame, clock, free, roles)):
         notes.append(f"Times repeat, so each {listed(keys)} is taken as a series of its own.")
     values = values or _find_values(source.frame, [name for name in free if name not in keys], roles)
@@ -90,6 +101,12 @@ def read_series(
     prepared = prepare(source, dict.fromkeys(values, "number"))
     schema = replace(prepared.schema, roles={name: used.get(name, "ignored") for name in roles})
     return SeriesTable(replace(prepared, schema=schema), clock, keys, _groups(source.frame, keys, clock))
+
+
+def _code(column: Column, values: Floats) -> float:
+    """A code keeps coming back. In one or two stretches, it is better told as an event."""
+    code = find_placeholder(column, values)
+    return code if np.count_nonzero(np.diff(values == code, prepend=False, append=False)) > 4 else np.nan
 
 
 def _columns(source: Source, names: Names) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,14 +11,9 @@ from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.finding import FINDINGS
 from outcrop.findings.wording import listed
 from outcrop.jobs.series.columns import SeriesTable
-from outcrop.jobs.series.line import Line, Verdict
+from outcrop.jobs.series.line import Judged, Line
 
 _BRIDGED = 2  # unflagged points that do not end an event, or an eighth of the two sides if that is more
-
-
-class Judged(NamedTuple):
-    line: Line
-    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -76,8 +70,7 @@ class Events:
         others, span = self._other_channels(line, rows), self.series.clock.span
         reason = f"{span(own[0], own[-1])}: {line.column.name} {words}"
         if others:
-            shown = others if len(others) <= 4 else [*others[:3], f"{len(others) - 3} other channels"]
-            reason += f"; {listed(shown)} {'are' if others[1:] else 'is'} odd too"
+            reason += f"; {channels_in_words(others)} {'are' if others[1:] else 'is'} odd too"
             reason += f", within {span(rows[0], rows[-1])}" * ((own[0], own[-1]) != (rows[0], rows[-1]))
         return kind, rule, line.column.name, reason
 
@@ -88,6 +81,10 @@ class Events:
         highest = self.channel_scores[:, rows].max(axis=1)
         odd = [columns[j] for j in np.argsort(-highest) if highest[j] >= self.level]
         return [column.name for column in odd if column is not line.column]
+
+
+def channels_in_words(names: Sequence[str]) -> str:
+    return listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} other channels"])
 
 
 def merged(flags: Bools) -> list[Ints]:

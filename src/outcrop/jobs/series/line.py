@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Kind
 from outcrop.jobs.series.alarms import Alarms, sound_alarms
@@ -92,3 +92,10 @@ class Verdict:
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     """More columns for `.rows`. A NaN is a blank."""
     notes: tuple[str, ...] = ()
+    is_sure: Bools | None = None
+    """Where a flag needs no other channel's support. None when no flag does."""
+
+
+class Judged(NamedTuple):
+    line: Line
+    verdict: Verdict

@@ -8,12 +8,26 @@ import numpy as np
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.jobs.series.baseline import Baseline
 from outcrop.kernels.robust import clipped, excess, median, quantile, spread
-from outcrop.kernels.sliding import running_mean
+from outcrop.kernels.sliding import running_mean, running_median
 from outcrop.kernels.threads import each
 from outcrop.kernels.windows import PARTS, Windows, at_slots, nearest_distances, scattered, sketches
 
-_STRETCH = 32_768  # windows are matched within this many points, which keeps the work linear
+STRETCH = 32_768  # windows are matched within this many points, which keeps the work linear
+_NEIGHBOURS = 60
 _NEGLIGIBLE = 0.01  # a distance, as a share of the series' spread
+
+
+class Weight(NamedTuple):
+    """A view's say in a series of 5,000 points, and the power of the length by which that changes."""
+
+    usual: float
+    tilt: float
+
+    def at(self, count: int) -> float:
+        return self.usual * math.pow(relative_length(count), self.tilt)
+
+
+_OFF_COURSE, _AMONG_NEIGHBOURS = Weight(0.05, 0.5), Weight(0.04, -2.2)
 
 
 class View(NamedTuple):
@@ -23,7 +37,7 @@ class View(NamedTuple):
     """Tamed values have their spikes flattened, so that what lasts is seen. Roughness is on a log scale."""
     width: int
     match: Literal["level", "shape", "scaled shape"]
-    weight: float
+    weight: Weight
     known: int
     """How many windows are drawn to compare with."""
     forgives_twins: bool = False
@@ -39,26 +53,27 @@ class Novelty(NamedTuple):
 
 def _views(count: int) -> list[View]:
     """The shorter the series, the more its narrow windows count."""
-    shortness, twentieth = _shortness(count), max(min(count, _STRETCH) // (20 * PARTS), 1) * PARTS
+    twentieth = max(min(count, STRETCH) // (20 * PARTS), 1) * PARTS
     views = [
-        View("tamed", 2, "level", 0.06 * shortness**3, min(count // 4, 1_024), forgives_twins=True),
-        View("values", 4, "level", 0.07 * shortness, 1_536, forgives_twins=True),
-        View("values", 16, "shape", 0.04, min(count // 2, 2_048)),
-        View("values", 64, "shape", 0.1, 4_096),
-        View("values", 64, "scaled shape", 0.12, 3_072, forgives_twins=True),
-        View("values", 128, "level", 0.16, 3_072, forgives_twins=True),
-        View("roughness", 128, "level", 0.08, 2_048),
-        View("tamed", twentieth, "level", 0.21 * shortness, 512),
-        View("roughness", twentieth, "level", 0.12, 512),
+        View("values", 2, "level", Weight(0.035, -2.0), 48),
+        View("tamed", 2, "level", Weight(0.035, -2.2), min(count // 4, 1_024), forgives_twins=True),
+        View("values", 4, "level", Weight(0.18, 0.3), 1_536, forgives_twins=True),
+        View("values", 16, "shape", Weight(0.06, 1.0), min(count // 2, 2_048)),
+        View("values", 64, "shape", Weight(0.09, -0.3), 4_096),
+        View("values", 64, "scaled shape", Weight(0.08, 1.3), 3_072, forgives_twins=True),
+        View("values", 128, "level", Weight(0.25, -0.7), 3_072, forgives_twins=True),
+        View("roughness", 128, "level", Weight(0.06, 0.7), 2_048),
+        View("tamed", twentieth, "level", Weight(0.12, -0.3), 512),
     ]
     return [view for view in views if count >= max(4 * view.width, 48)]
 
 
-def _shortness(count: int) -> float:
-    return (5_000 / min(max(count, 300), _STRETCH)) ** 0.25
+def relative_length(count: int) -> float:
+    """1 for 5,000 points. Beyond 300 and a stretch, length makes no more difference."""
+    return min(max(count, 300), STRETCH) / 5_000
 
 
-def find_novelty(baseline: Baseline, resolution: float, excused: Bools) -> Novelty:
+def find_novelty(baseline: Baseline, deviations: Floats, resolution: float, excused: Bools) -> Novelty:
     """The points in `excused` are taken at their expected values, so that they shade no neighbour."""
     timeline, residuals = baseline.timeline, np.where(excused, 0, baseline.residuals)
     grid = baseline.grid - median(baseline.grid) - timeline.on_grid(baseline.residuals - residuals, 0.0)
@@ -79,20 +94,26 @@ def find_novelty(baseline: Baseline, resolution: float, excused: Bools) -> Novel
     def look(view: View) -> Floats:
         grain = 0 if view.signal == "roughness" else resolution / unit
         oddness = _oddness(signals[view.signal], view, gaps, grain)
-        return view.weight * oddness * np.sqrt(oddness)
+        return oddness if timeline.is_regular else oddness[timeline.slots]
 
-    floor = 1e-3 * unit + resolution
-    stands_out = np.where(sizes > usual, np.minimum(sizes, 2 * usual), 0) + excess(sizes, floor) * usual / 10
-    weight, views = 0.04 * _shortness(len(grid)) ** 3, _views(len(grid))
-    total = weight * excess(stands_out, floor) ** 1.5
+    count, views = len(grid), _views(len(grid))
+    weights = [weight.at(count) for weight in (_OFF_COURSE, _AMONG_NEIGHBOURS, *(v.weight for v in views))]
+    total = weights[0] * excess(np.abs(running_mean(np.where(excused, 0, deviations), 1)), 0.01)
+    total += weights[1] * _among_neighbours(residuals, 1e-3 * unit + resolution)
     largest, widths = total.copy(), np.ones(len(total), np.int16)
-    for view, part in zip(views, each(look, views, "Comparing windows"), strict=True):
-        at_points = part if timeline.is_regular else part[timeline.slots]
-        widths[at_points > largest] = view.width
-        np.maximum(largest, at_points, out=largest)
-        total += at_points
-    # A mean of the power 1.5 lets one clear view speak for the rest.
-    return Novelty(np.cbrt(total / (weight + sum(view.weight for view in views))) ** 2, widths)
+    for view, weight, part in zip(views, weights[2:], each(look, views, "Comparing windows"), strict=True):
+        part *= weight
+        widths[part > largest] = view.width
+        np.maximum(largest, part, out=largest)
+        total += part
+    return Novelty(total / sum(weights), widths)
+
+
+def _among_neighbours(residuals: Floats, floor: float) -> Floats:
+    """How far each point stands from those around it, for how much they move."""
+    sizes = np.abs(residuals - running_median(residuals, _NEIGHBOURS))
+    around = running_median(running_mean(sizes, 2), _NEIGHBOURS) + 0.3 * sizes.mean() + floor
+    return excess(running_mean(sizes, 1) / around, 0.01)
 
 
 def _bends(grid: Floats) -> Floats:
@@ -136,8 +157,8 @@ def _distances(means: Floats, starts: Ints, view: View) -> Floats:
     """From each window to its nearest match, of those that are not close to it in time."""
     part = max(view.width // PARTS, 1)
     covered = len(starts) * part
-    if covered > _STRETCH + part:
-        stretches = np.array_split(starts, math.ceil(covered / _STRETCH))
+    if covered > STRETCH + part:
+        stretches = np.array_split(starts, math.ceil(covered / STRETCH))
         return np.concatenate([_distances(means, stretch, view) for stretch in stretches])
     offsets = np.arange(PARTS) * part % view.width
     windows = Windows(means, offsets, view.match != "level", 0.0)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outcrop.arrays import Bytes, Floats
+from outcrop.arrays import Bytes, Floats, Ints
 from outcrop.findings.finding import Kind
 from outcrop.findings.wording import counted, percent
 from outcrop.jobs.series.line import Account, Band, Line
@@ -37,21 +37,25 @@ class Narrator:
         outside, others = (above, below) if len(above) >= len(below) else (below, above)
         is_one_sided = len(others) <= len(outside) / 4
         if is_one_sided and len(outside) and len(points) <= self._longest_brief:
-            return self._brief(outside, len(points))
-        if is_one_sided and (len(fired["level shift"]) >= len(points) / 2 or len(outside) >= len(points) / 2):
-            return self._shift(stretch, outside)
+            return self._brief(outside, points)
+        if is_one_sided and max(len(fired["level shift"]), len(outside)) >= len(points) / 2:
+            return self._shift(points, outside)
         if len(points) > _BRIEF and (account := self._variance(stretch)):
             return account
-        if 0 < len(fired["spike"]) <= self._longest_brief:
-            return self._brief(fired["spike"][[self._departures(fired["spike"]).argmax()]], len(points))
-        return self._shape(stretch)
+        if is_one_sided and len(outside) > max(self._longest_brief, len(points) / 5):
+            return self._shift(outside, outside)
+        if 0 < len(fired["spike"]) <= self._longest_brief or 0 < len(outside) == len(points):
+            return self._brief(np.array([self._furthest(np.union1d(outside, fired["spike"]))]), points)
+        return self._shape(points, np.concatenate([above, below]))
 
-    def _flat(self, points: np.ndarray) -> Account:
+    def _flat(self, points: Ints) -> Account:
         values = self.line.values
-        run = points[: np.argmin(np.append(values[points] == values[points[0]], False))]
-        changes = np.count_nonzero(np.diff(values)) / (len(values) - len(run))
+        moves = np.flatnonzero(np.diff(values, prepend=np.nan, append=np.nan))
+        after = np.searchsorted(moves, points[0], "right")
+        length = moves[after] - moves[after - 1]
+        changes = (len(moves) - 2) / (len(values) - length)
         words = (
-            f"stays at exactly {self.line.column.show(values[run[0]])} for {counted(len(run), 'point')}; "
+            f"stays at exactly {self.line.column.show(values[points[0]])} for {counted(length, 'point')}; "
             f"elsewhere it changes at {min(changes, 1):.0%} of points"
         )
         return Account("collective", "flat line", words)
@@ -65,32 +69,29 @@ class Narrator:
         )
         return Account("collective", "level shift", words)
 
-    def _brief(self, outside: np.ndarray, length: int) -> Account:
-        """A few values outside their band, among `length` flagged points."""
-        column, values = self.line.column, self.line.values[outside]
-        furthest = outside[self._departures(outside).argmax()]
+    def _brief(self, outside: Ints, points: Ints) -> Account:
+        """A few values outside their band, among the flagged `points`."""
+        column, values, furthest = self.line.column, self.line.values[outside], self._furthest(outside)
         low, high = self.band.low[outside].min(), self.band.high[outside].max()
         value, middle = self.line.values[furthest], median(values)
         least, most = self._range
         kind: Kind = "contextual" if least <= value <= most else "global"
-        if length == 1:
+        if len(points) == 1:
             words = f"is {column.show(value)}, where {self._usual(furthest)}"
-        elif len(outside) == length and np.ptp(values) < min(abs(middle - low), abs(middle - high)) / 2:
+        elif len(outside) == len(points) and np.ptp(values) < min(abs(middle - low), abs(middle - high)) / 2:
             words = f"is about {column.about(middle)}, where {self._usual(furthest, low, high)}"
         else:
-            words = f"reaches {column.show(value)}, where {self._usual(furthest)}"
+            words = self._extreme(furthest, points)
         return Account(kind, "spike" if kind == "global" else "out of season", words)
 
-    def _shift(self, stretch: slice, outside: np.ndarray) -> Account:
-        column, values, expected = self.line.column, self.line.values[stretch], self.band.expected[stretch]
-        gap = median(values - expected)
+    def _shift(self, points: Ints, outside: Ints) -> Account:
+        gap = median(self.line.values[points] - self.band.expected[points])
         words = (
-            f"is about {column.about(abs(gap))} {'above' if gap > 0 else 'below'} what is expected "
-            f"for {counted(len(values), 'point')}"
+            f"is about {self.line.column.about(abs(gap))} {'above' if gap > 0 else 'below'} what is expected "
+            f"for {counted(len(points), 'point')}"
         )
         if len(outside):
-            furthest = outside[self._departures(outside).argmax()]
-            words += f", and reaches {column.show(self.line.values[furthest])} where {self._usual(furthest)}"
+            words += f", and {self._extreme(self._furthest(outside), points)}"
         return Account("collective", "level shift", words)
 
     def _variance(self, stretch: slice) -> Account | None:
@@ -104,20 +105,28 @@ class Narrator:
         words = f"moves{aside} by about {about(here)} from point to point, where {about(usual)} is usual"
         return Account("collective", "variance", words)
 
-    def _shape(self, stretch: slice) -> Account:
-        column, values = self.line.column, self.line.values[stretch]
-        peak = stretch.start + int(self.novelty[stretch].argmax())
-        if len(values) == 1 and not self.band.low[peak] <= values[0] <= self.band.high[peak]:
-            return self._brief(np.array([peak]), 1)
-        seen = f"is {column.show(values[0])}"
-        if np.ptp(values):
+    def _shape(self, points: Ints, outside: Ints) -> Account:
+        column, values = self.line.column, self.line.values[points]
+        if len(outside):
+            seen = self._extreme(self._furthest(outside), points)
+        elif np.ptp(values):
             seen = f"runs between {column.show(values.min())} and {column.show(values.max())}"
-        share = np.searchsorted(self._ranked_novelty, self.novelty[peak]) / len(self.novelty)
-        words = f"{seen}, in a shape that is rarer than {percent(share)} of the series"
+        else:
+            seen = f"is {column.show(values[0])}"
+        share = np.searchsorted(self._ranked_novelty, self.novelty[points].max()) / len(self.novelty)
+        rank = percent(min(share, 0.999))
+        words = f"{seen}, {'and' if len(outside) else 'which is usual, but'} its shape is rarer than {rank} of the series"
         return Account("collective", "shape", words)
 
-    def _departures(self, points: np.ndarray) -> Floats:
-        return np.abs(self.line.values[points] - self.band.expected[points])
+    def _furthest(self, points: Ints) -> int:
+        return int(points[np.abs(self.line.values[points] - self.band.expected[points]).argmax()])
+
+    def _extreme(self, point: int, among: Ints) -> str:
+        """falls to 88 at 09:03, where 1,357 to 2,252 is usual at this time of day"""
+        value = self.line.values[point]
+        verb = "rises" if value > self.band.expected[point] else "falls"
+        when = f" at {self.line.clock.within(point, among[0], among[-1])}" * (len(among) > _BRIEF)
+        return f"{verb} to {self.line.column.show(value)}{when}, where {self._usual(point)}"
 
     def _usual(self, point: int, low: float | None = None, high: float | None = None) -> str:
         """Tuesdays at this hour are 80 to 140"""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from numbers import Integral
 from typing import Literal
 
@@ -16,11 +17,12 @@ from outcrop.findings.details import Details
 from outcrop.findings.finding import Judgement
 from outcrop.findings.outcome import Outcome, with_misfits
 from outcrop.findings.wording import counted
+from outcrop.jobs.series.channels import weighed_together
 from outcrop.jobs.series.columns import SeriesTable
 from outcrop.jobs.series.default import judge_default
 from outcrop.jobs.series.discords import judge_discords
-from outcrop.jobs.series.events import Events, Judged
-from outcrop.jobs.series.line import Band, Line, Points, Verdict
+from outcrop.jobs.series.events import Events
+from outcrop.jobs.series.line import Band, Judged, Line, Points, Verdict
 from outcrop.jobs.series.representations import judge_represented, representation_named
 from outcrop.jobs.series.survey import seasons
 from outcrop.jobs.series.windows import FEWEST_POINTS
@@ -108,20 +110,23 @@ def scan_lines(
 
 def _judge_lines(series: SeriesTable, plan: Plan, spread: Spread) -> tuple[list[int], list[Judged]]:
     """The lines that are long enough to judge, and the channel of each."""
-    table, channels, found = series.data.table, [], []
+    table, channels, found, ends = series.data.table, [], [], [0]
     for rows in series.groups:
         clock = series.clock.take(rows)
         for channel, column in enumerate(table.columns):
             values = table.values[channel, rows]
+            values[values == series.codes[channel]] = np.nan
             points = Points(column, clock, rows, values).without_blanks()
             if len(points.rows) >= _FEWEST_TO_SCORE:
                 channels.append(channel)
                 found.append(points)
+        ends.append(len(found))
     if not found:
         raise InputError(
             f"No series has the {_FEWEST_TO_SCORE} points with a time and a value that are needed."
         )
-    return channels, spread(partial(_judge, plan), found, "Scanning series")
+    lines = spread(partial(_judge, plan), found, "Scanning series")
+    return channels, [line for start, stop in pairwise(ends) for line in weighed_together(lines[start:stop])]
 
 
 def _judge(plan: Plan, points: Points) -> Judged:

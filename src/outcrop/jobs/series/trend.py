@@ -45,11 +45,13 @@ def find_steps(values: Floats, ticks: Ints, size: int) -> list[Step]:
     steps = []
     while jumps[block := int(jumps.argmax())] > least / 2:
         jumps[max(block - 3, 0) : block + 4] = 0
+        if not 0 < block < len(blocks) - 3:  # one side has no level to measure
+            continue
         before, after = median(blocks[max(block - 3, 0) : block]), median(blocks[block + 3 : block + 6])
         start, half = max(block - 2, 0) * size, (after - before) / 2
         # On a steep part of a curve, the blocks around rise as fast.
         climb = median(np.abs(np.diff(blocks[max(block - _REACH, 0) : block + _REACH])))
-        if block and abs(2 * half) > max(least, 12 * climb):
+        if abs(2 * half) > max(least, 12 * climb):
             sides = clipped((level[start : (block + 5) * size] - before - half) / half, 1.0)
             steps.append(Step(start + int(sides.cumsum().argmin()) + 1, 2 * half, abs(2 * half) / least))
     return [step for step in steps if step.at < len(values)]
