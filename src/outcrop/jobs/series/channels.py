@@ -31,7 +31,7 @@ def weighed_together(lines: Sequence[Judged]) -> Sequence[Judged]:
         others = (totals[own] - voice) / np.maximum(counts[own] - 1, 1)
         usual = median(others)
         is_supported = others >= usual + _SUPPORT * (quantile(others, 0.8) - usual + 0.01)
-        stands = is_supported | (scores >= np.sqrt(counts[own])) | verdict.is_sure
+        stands = is_supported | (scores >= np.sqrt(counts[own])) | np.asarray(verdict.is_sure)
         runs = runs_of(scores >= 1)
         is_kept = (np.bincount(runs, stands) > 0)[runs]
         scores = np.where(runs == 0, scores, np.where(is_kept, scores + others, below_cut(scores)))

@@ -19,6 +19,7 @@ _PEAK, _PEAK_IN_NOISE, _BRIEF_PEAK_IN_NOISE = 1.9, 5.3, 9.5
 # The novelty that an alarm needs where the noise is not plain. What recurs has less.
 _BACKING, _FEWEST_TO_BACK = 2.5, 100
 _LEAST_EDGE = 1.0
+_CHANCE_SURPLUS = 10.0  # in squared deviations, over a few points
 _CROWD, _ABOVE_CROWD = 16, 1.8
 _HABIT_NOTE = "Spikes are common here, so only those that stand out from the others are events."
 
@@ -81,7 +82,8 @@ def _odd_stretches(is_odd: Bools, is_peak: Bools, is_alarm: Bools, alarms: Alarm
     is_kept = (alarm_counts > 0) | (np.bincount(runs, is_peak) > 0)
     if alarms.is_steady:
         # When the points around an alarm are ordinary, the alarm is the whole story.
-        is_rest_ordinary = np.bincount(runs, (np.minimum(alarms.deviations**2, 16) - 1.8) * ~is_alarm) <= 0
+        surplus = np.bincount(runs, (np.minimum(alarms.deviations**2, 16) - 1.8) * ~is_alarm)
+        is_rest_ordinary = surplus <= (_CHANCE_SURPLUS if alarms.is_plain else 0)
         is_kept &= ~(is_rest_ordinary & (alarm_counts > 0) & (alarms.is_plain | (alarm_counts <= 2)))
     return is_odd & is_kept[runs]
 

@@ -114,8 +114,8 @@ class Narrator:
         else:
             seen = f"is {column.show(values[0])}"
         share = np.searchsorted(self._ranked_novelty, self.novelty[points].max()) / len(self.novelty)
-        rank = percent(min(share, 0.999))
-        words = f"{seen}, {'and' if len(outside) else 'which is usual, but'} its shape is rarer than {rank} of the series"
+        rarity = f"its shape is rarer than {percent(min(share, 0.999))} of the series"
+        words = f"{seen}, and {rarity}" if len(outside) else f"{seen}, within its usual band, but {rarity}"
         return Account("collective", "shape", words)
 
     def _furthest(self, points: Ints) -> int:
