@@ -61,6 +61,12 @@ def test_every_kind_of_table_gives_the_same_scores():
     assert_frame_equal(pl.concat(stream.update(row) for row in sparse), expected)
 
 
+@pytest.mark.parametrize("kind", [pl.UInt64, pl.Int128, pl.Float32])
+def test_every_kind_of_number_gives_the_same_scores(kind):
+    table = pl.DataFrame(np.random.default_rng(0).integers(50, size=(400, 2)))
+    assert_frame_equal(fed(Stream(), table.cast({"column_0": kind}), 250), Stream().update(table))
+
+
 def test_a_row_is_scored_before_it_is_learnt():
     rows = normal(1_500)
     changed = np.vstack([rows[:1_000], rows[1_000:] + 50])

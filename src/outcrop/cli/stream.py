@@ -22,8 +22,8 @@ def stream(
     file: options.File = "-",
     /,
     *,
-    by: list[str] | None = None,
-    probability: str | None = None,
+    by: options.ColumnList = None,
+    probability: options.Probability = None,
     out: Path | None = None,
     checkpoint: Path | None = None,
     checkpoint_every: float = 1.0,
@@ -33,7 +33,7 @@ def stream(
     most_keys: int = MOST_KEYS,
     seed: int = 0,
     fail_on_outliers: bool = False,
-    cut: options.CutGroup = options.NO_CUT,
+    cut: options.EndlessCutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
     reading: options.ReadingGroup = options.NO_READING,
 ) -> int:
@@ -52,8 +52,6 @@ def stream(
         CSV or JSON Lines. - is standard input.
     by
         Columns whose every combination has a state of its own.
-    probability
-        The column that holds each row's chance of being real.
     out
         Write the findings here, and not to standard output.
     checkpoint
@@ -82,9 +80,9 @@ def stream(
         raise InputError("--checkpoint-every must be from 0 to 86,400 seconds.")
     out, checkpoint = _targets(path, out, checkpoint)
     state = Stream(
-        by=_names(by),
+        by=options.split(by),
         probability=probability,
-        ignore=_names(columns.ignore),
+        ignore=options.split(columns.ignore),
         types=options.pairs(columns.types, "--types"),
         warm_up=warm_up,
         memory=memory,
@@ -117,10 +115,6 @@ def _targets(path: Path | None, out: Path | None, checkpoint: Path | None) -> tu
     if out and checkpoint and out.resolve() == checkpoint.resolve():
         raise InputError("--out and --checkpoint must be different files.")
     return out, checkpoint
-
-
-def _names(given: list[str] | None) -> list[str]:
-    return [name.strip() for text in given or () for name in text.split(",")]
 
 
 def _resumed(state: State, given: Settings, checkpoint: Path | None) -> State:

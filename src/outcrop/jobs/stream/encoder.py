@@ -26,6 +26,7 @@ from outcrop.table.roles import USED, Role, chosen_roles, is_named_as_key
 Key = tuple[str | None, ...]
 
 _LARGEST = 1e100
+_TOO_WIDE = (pl.Int128, pl.UInt128)  # for NumPy
 _CLOCK_NAME = re.compile(r"(?i)(^|[\W_])(t|ts|time|timestamp|epoch|seq|sequence|offset|step|tick)($|[\W_])")
 
 
@@ -140,7 +141,9 @@ class Encoder:
         """Batches are seldom laid out differently, so the last plan is kept."""
         names, kinds, plan = frame.columns, list(map(type, frame.dtypes)), self._last_plan
         if plan is None or (plan.columns, plan.kinds) != (names, kinds):
-            numeric = {name for name, dtype in frame.schema.items() if dtype.is_numeric()}
+            numeric = {
+                name for name, dtype in frame.schema.items() if dtype.is_numeric() and dtype not in _TOO_WIDE
+            }
             is_ready = np.array([each.name in numeric for each in self.columns]) & ~self.is_category
             ready, others = np.flatnonzero(is_ready), np.flatnonzero(~is_ready).tolist()
             plan = self._last_plan = _Plan(names, kinds, [self.columns[j].name for j in ready], ready, others)
@@ -178,9 +181,9 @@ def _typed(warm_up: Source, chosen: Mapping[str, Role], settings: Settings) -> t
 
 def _is_measure(cells: pl.Series) -> bool:
     """Finite numbers that cannot be keys: they are not named so, and do not start as a counter does."""
-    if not cells.dtype.is_numeric() or not np.isfinite(values := cells.to_numpy()).all():
+    if not cells.dtype.is_numeric() or not np.isfinite(values := cells.cast(pl.Float64).to_numpy()).all():
         return False
-    return not is_named_as_key(cells.name) and float(values[2]) - float(values[0]) != 2
+    return not is_named_as_key(cells.name) and bool(values[2] - values[0] != 2)
 
 
 def _stream_role(cells: pl.Series, role: Role, is_alone: bool) -> tuple[Role, str | None]:
@@ -200,7 +203,7 @@ def _are_day_numbers(cells: pl.Series) -> bool:
 
 
 def _is_clock(cells: pl.Series, is_time: bool) -> bool:
-    values = (cells.to_physical() if cells.dtype.is_temporal() else cells).to_numpy().astype(np.float64)
+    values = cells.to_physical().cast(pl.Float64).to_numpy()
     values = values[~np.isnan(values)]
     steps = values[1:] - values[:-1]
     if not steps.any():

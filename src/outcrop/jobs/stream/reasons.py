@@ -67,7 +67,6 @@ def _remote(row: int, values: Floats, reference: Reference, encoder: Encoder) ->
 
 
 def _usual(reference: Reference, encoder: Encoder, column: int) -> str:
-    """Outliers come in bursts, so a reference keeps the words."""
     if (words := reference.usual_words.get(column)) is None:
         words = reference.usual_words[column] = encoder.columns[column].between(*reference.usual[:, column])
     return words

@@ -80,7 +80,8 @@ class Reference:
         ordered = sorted_columns(values if is_ordinary.all() else values.compress(is_ordinary, axis=0))
         placement = Placement.for_scores(ordered, is_category)
         levels = sorted_columns(everything.compress(is_category, axis=1))
-        novelty = Novelty(*strangeness.known_values(everything, levels, ordered, is_category, _COMMON))
+        known = strangeness.known_values(everything, levels, ordered, is_category, _COMMON)
+        novelty = Novelty._make(each.copy() for each in known)  # without the room to spare
         # Few rows say little of a tail, so it is anchored farther in and taken to be heavier.
         count = ordered.shape[1]
         share = 0.08 if is_wary else min(max(0.015, 8 / count), 0.08)
@@ -119,6 +120,7 @@ class Reference:
 
     @cached_property
     def usual_words(self) -> dict[int, str]:
+        """By column, `usual` as reasons have worded it. Outliers come in bursts."""
         return {}
 
     def judge(self, values: Floats) -> Surprises:

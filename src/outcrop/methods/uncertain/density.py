@@ -208,11 +208,12 @@ class CrowdSpacings(NeighbourDetector):
         """With suspects as unlikely rows. A row that lies apart is set against the body of its crowd."""
         wary = Weighed(self.neighbours, self.weights * np.where(self.is_suspect, _SUSPECT_WEIGHT, 1))
         graph = wary.nearest(queries, self.k)
-        levels = self._levels(wary, graph)
-        apart = np.flatnonzero(graph.distances.min(axis=1) > self.suspect_ratio * levels)
-        if self.body and len(apart):
-            levels[apart] = self._levels(wary, wary.nearest(queries.take(apart), self.body))
-        return wary.mean_distance(graph) / levels
+        spacings, levels = wary.mean_distance(graph), self._levels(wary, graph)
+        is_apart = graph.distances.min(axis=1) > self.suspect_ratio * levels
+        # Farther out it would change no flag, and the search would be long.
+        if self.body and len(rows := np.flatnonzero(is_apart & (spacings < 2 * self.suspect_ratio * levels))):
+            levels[rows] = self._levels(wary, wary.nearest(queries.take(rows), self.body))
+        return spacings / levels
 
     def _levels(self, weighed: Weighed, graph: Graph) -> Floats:
         return weighed.mean(graph, self.levels[self.neighbours.first_rows])
