@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from made_files import orders, same_rows
+from made_files import orders, same_rows, write_folder
 
 import outcrop
 from outcrop import InputError, progress
@@ -34,6 +34,16 @@ def test_a_finished_folder_is_plain_parquet_with_the_users_columns_first(logs, t
         f"part-{i:06}.parquet" for i in range(16)
     ]
     assert pl.read_parquet("checked").equals(table.hstack(found.rows.collect()))
+
+
+@pytest.mark.parametrize("out", ["checked", "all.parquet"])
+def test_text_gains_a_type_only_where_no_file_loses_by_it(table, out):
+    table = table.with_columns(code=pl.col("quantity").cast(pl.String), total=pl.col("total").cast(pl.String))
+    table[3_999, "code"], table[3_998, "total"] = "007", "12O"
+
+    outcrop.scan_files(write_folder(table, Path("logs"), suffix=".csv"), out=out, method="iqr")
+
+    assert pl.read_parquet(out).select(table.columns).equals(table)
 
 
 def test_a_column_of_the_users_keeps_its_name(table):

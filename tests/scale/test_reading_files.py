@@ -64,6 +64,19 @@ def test_blocks_give_the_cells_and_lines_that_the_whole_file_gives(name):
     ]
 
 
+def test_a_huge_row_group_is_read_through_a_copy_in_runs(table, monkeypatch):
+    monkeypatch.setattr("outcrop.scale.stores._LARGEST_ROW_GROUP", 1_000)
+    monkeypatch.setattr("outcrop.scale.stores._RUN_CELLS", 8 * 700)
+    table = table.with_columns(pl.col("city").cast(pl.Categorical))
+    table.write_parquet("one.parquet")
+
+    found = outcrop.scan_files("one.parquet", out="checked", batch_rows=1_000)
+
+    assert [len(pl.read_parquet(part)) for part in sorted(Path("checked").iterdir())] == [*[700] * 5, 500]
+    assert pl.read_parquet("checked").select(table.columns).equals(table)
+    assert found.cells.drop("file", "file_row").equals(outcrop.scan(table).cells)
+
+
 def test_columns_may_differ_in_order_case_and_numeric_type(logs, table):
     rewrite(
         logs / "week-2.parquet", lambda part: part.select(part.columns[::-1]).cast({"quantity": pl.UInt8})

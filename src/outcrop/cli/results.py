@@ -5,6 +5,7 @@ from dataclasses import asdict
 from outcrop.api.cubes import CubeResult
 from outcrop.api.display import Listing
 from outcrop.api.evaluation import evaluate
+from outcrop.api.files_result import FilesResult
 from outcrop.api.result import Result
 from outcrop.cli.options import Output
 from outcrop.cli.terminal import show, show_json, tell, working
@@ -35,8 +36,11 @@ def deliver(found: Result, output: Output, truth: str | None = None, *, is_writt
 
 
 def _has_findings(found: Result) -> bool:
-    # A cube's cell that has vanished is an exception with no row to flag.
-    return not (found.exceptions if isinstance(found, CubeResult) else found.outliers).is_empty()
+    if isinstance(found, CubeResult):  # a cell that has vanished is an exception with no row to flag
+        return not found.exceptions.is_empty()
+    if isinstance(found, FilesResult):
+        return found.scanned.parts.flagged_count > 0
+    return not found.outliers.is_empty()
 
 
 def _evaluation_listing(evaluation: Evaluation, truth: str | None) -> Listing:

@@ -27,15 +27,18 @@ class Piece:
 
     def read(self, wanted: Mapping[str, pl.DataType], rows: Ints | None) -> pl.DataFrame:
         with reading_file(self.store.file.name):
-            lazy = self.store.scan().slice(self.start, self.size)
+            lazy = self.store.scan()
+            lazy = (lazy if rows is None else lazy.with_row_index(ROW)).slice(self.start, self.size)
             schema = lazy.collect_schema()
+            positions = pl.int_range(self.size, eager=True) if rows is None else pl.Series(rows)
+            if len(positions) < self.size:  # as a filter, which lets the reader skip the other rows
+                is_taken = pl.col(ROW).is_in((positions + self.start).cast(pl.UInt32).implode())
+                lazy = lazy.filter(is_taken)
             if wanted.keys() <= schema.keys():
                 lazy = lazy.select(pl.nth(i) for i, name in enumerate(schema) if name in wanted)
-            cells = lazy.collect()
-            if cells.height != self.size:
+            cells = flattened(lazy.collect())
+            if cells.height != len(positions):
                 raise InputError("The file holds fewer rows than its footer says.")
-            cells = flattened(cells if rows is None else cells[rows])
-            positions = pl.Series(np.arange(self.size) if rows is None else rows)
             return pl.DataFrame(
                 [
                     *(self._column(cells, name, dtype) for name, dtype in wanted.items()),

@@ -25,6 +25,8 @@ def write_joined(frames: Iterable[pl.DataFrame], path: PathLike, table: FileTabl
     check_file(path, table.inputs)
     check_fits(path, table)
     suffix, shape, empty = check_format(path), table.shape, pl.DataFrame()
+    if suffix not in (".csv", ".tsv"):
+        frames = map(shape.typed, frames)
     if suffix == ".xlsx":
         write_table(pl.concat(frames), path)
         return

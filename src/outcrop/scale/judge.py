@@ -31,10 +31,13 @@ class Judge:
     sample: Table | None = None
     """The rows that the model was fitted on, when they come from the files that are scanned."""
 
-    def columns(self, shape: Shape, roles: tuple[str, ...] = (*USED, "probability")) -> list[str]:
-        """Those of the files that have one of these roles; by default, all that a score depends on."""
-        names = (name for name, role in self.model.schema.roles.items() if role in roles)
-        return list(filter(None, (match_column(name, list(shape.schema)) for name in names)))
+    def columns(self, shape: Shape) -> list[str]:
+        """Those of the files that a score depends on."""
+        return self._with_role(shape, *USED, "probability")
+
+    def key(self, shape: Shape) -> str | None:
+        """The column by which people know a row."""
+        return next(iter(self._with_role(shape, "identifier")), None)
 
     def outcome(self, cells: pl.DataFrame, shape: Shape, cut: CutOptions | float) -> Outcome:
         """`cut` is the user's say in it, or the level that has been worked out from all the rows."""
@@ -52,6 +55,10 @@ class Judge:
         path = folder / f"{secrets.token_hex(8)}.outcrop"
         store.save((self.model, self.sample and (self.sample.values, self.sample.weights)), path)
         return path
+
+    def _with_role(self, shape: Shape, *roles: str) -> list[str]:
+        names = (name for name, role in self.model.schema.roles.items() if role in roles)
+        return list(filter(None, (match_column(name, list(shape.schema)) for name in names)))
 
     @cached_property
     def _model(self) -> TableModel:

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,6 +17,7 @@ import polars as pl
 from outcrop.arrays import Floats
 from outcrop.files import store
 from outcrop.files.options import Reading
+from outcrop.files.source import match_column
 from outcrop.files.writer import PathLike
 from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conformal_p_values
 from outcrop.findings.patterns import Pattern, find_patterns
@@ -28,12 +29,14 @@ from outcrop.scale.inputs import Inputs
 from outcrop.scale.joining import check_fits, write_joined
 from outcrop.scale.judge import Judge
 from outcrop.scale.output import Fingerprint, Output, Receipt
+from outcrop.scale.parts import Parts
 from outcrop.scale.scoring import Scoring
 from outcrop.scale.stores import scan_parquet, scratch_folder
 from outcrop.scale.survey import Choices, survey
 from outcrop.scale.table import FileTable
 from outcrop.scale.workers import Workers
 from outcrop.table.encoded import prepare_like
+from outcrop.table.roles import Role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,11 +70,17 @@ class Scanned:
     patterns: Sequence[Pattern]
     """Those that the sample shows."""
 
-    def parts(self, *, flagged_only: bool = False) -> pl.LazyFrame:
-        """The user's columns that were kept, and the result's under the names in a receipt."""
-        numbers = [i for i, each in enumerate(self.receipts) if each.flagged or not flagged_only] or [0]
-        parts = scan_parquet([self.output.part(number) for number in numbers])
-        return parts.filter(self.receipts[0].names["is_outlier"]) if flagged_only else parts
+    @cached_property
+    def parts(self) -> Parts:
+        paths = [self.output.part(batch.number) for batch in self.table.batches]
+        return Parts(paths, self.receipts, self.judge.key(self.table.shape))
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """By the files' own names for the columns, which a saved model may spell otherwise."""
+        fitted = self.judge.model.schema.roles
+        names = self.table.shape.schema
+        return {name: fitted.get(match_column(name, [*fitted]) or "", "ignored") for name in names}
 
     def write(self, path: PathLike) -> None:
         """The user's columns and the result's, as one file."""

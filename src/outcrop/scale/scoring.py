@@ -35,9 +35,12 @@ class Scoring:
         if receipt := self.output.receipt(self.output.part(batch.number)):
             return receipt
         judge, shape = at_hand(self.judge), batch.shape
-        kept = list(shape.schema) if self.output.is_kept else judge.columns(shape, ("identifier",))[:1]
+        kept = list(shape.schema) if self.output.is_kept else [*filter(None, [judge.key(shape)])]
         cells = batch.read({*kept, *judge.columns(shape)})
-        outcome = self._outcome(batch, cells.drop(set(kept) - set(judge.columns(shape))), cut)
+        unscored = set(kept) - set(judge.columns(shape))
+        outcome = self._outcome(
+            batch, pl.DataFrame([each for each in cells if each.name not in unscored]), cut
+        )
         flagged = np.flatnonzero(outcome.judgement.scores >= outcome.cut)
         results = outcome.rows(outcome.findings(flagged)).drop("row")
         ours = shape.places(cells).hstack(list(map(plain, results)))
@@ -47,9 +50,8 @@ class Scoring:
         receipt = Receipt(
             self.output.fingerprint, outcome.cut, len(flagged), [*outcome.judgement.notes], named
         )
-        self.output.write(
-            batch.number, pl.DataFrame([*map(cells.get_column, kept), *ours.rename(named)]), receipt
-        )
+        theirs = shape.typed(pl.DataFrame([cells[name] for name in kept]))
+        self.output.write(batch.number, pl.DataFrame([*theirs, *ours.rename(named)]), receipt)
         return receipt
 
     def _scores(self, batch: Batch) -> Floats:

@@ -4,7 +4,7 @@ import atexit
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +17,14 @@ from outcrop.files import limits
 from outcrop.files.memory import from_memory
 from outcrop.files.source import Source
 from outcrop.scale.inputs import InputFile
+from outcrop.scale.lossless import lossless_type
 from outcrop.scale.styles import Style
 from outcrop.scale.text import Block, read_blocks
 
 # The names of our own columns among the user's.
 LINE, RAGGED_COLUMN, RAGGED_REASON = "\0line", "\0ragged column", "\0ragged reason"
+
+_LARGEST_ROW_GROUP, _RUN_CELLS = 2**28, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Store:
     file: InputFile
     block: Block | None = None
     copy: Path | None = None
-    """Spares parsing `block` again on each pass, for as long as the scan's own files last."""
+    """Quicker to read, for as long as the scan's own files last."""
 
     def scan(self) -> pl.LazyFrame:
         if self.copy and self.copy.exists():
@@ -52,6 +55,8 @@ class Outline(NamedTuple):
     notes: Sequence[str] = ()
     has_types: bool = True
     separator: str | None = None
+    lossless: Mapping[str, pl.DataType] = {}
+    """For a format without types, the narrowest that would hold each column."""
 
 
 def outline_stores(folder: Path, job: tuple[InputFile, Sequence[Block]]) -> list[Outline]:
@@ -59,11 +64,11 @@ def outline_stores(folder: Path, job: tuple[InputFile, Sequence[Block]]) -> list
     file, blocks = job
     with reading_file(file.name):
         if not blocks:
-            return [_of_parquet(file)]
+            return [_of_parquet(file, folder)]
         outlines = []
         for block, source in zip(blocks, read_blocks(file, blocks), strict=True):
             if source is not None and not source.frame.is_empty():
-                outlines.append(_of_text(Store(file, block, folder / f"{secrets.token_hex(8)}.copy"), source))
+                outlines.append(_of_text(Store(file, block, _new_copy(folder)), source))
         return outlines
 
 
@@ -98,16 +103,27 @@ def flattened(cells: pl.DataFrame) -> pl.DataFrame:
     return from_memory(cells).original if pl.Struct in cells.dtypes else cells
 
 
-def _of_parquet(file: InputFile) -> Outline:
-    from pyarrow.parquet import read_metadata
+def _new_copy(folder: Path) -> Path:
+    return folder / f"{secrets.token_hex(8)}.copy"
+
+
+def _of_parquet(file: InputFile, folder: Path) -> Outline:
+    from pyarrow.parquet import ParquetFile, ParquetWriter, read_metadata
 
     store = Store(file)
-    cells = store.scan()
-    schema = flattened(cells.collect_schema().to_frame()).schema
+    schema = flattened(store.scan().collect_schema().to_frame()).schema
     limits.check_width(len(schema))
     footer = read_metadata(file.path)
+    if any(footer.row_group(i).total_byte_size > _LARGEST_ROW_GROUP for i in range(footer.num_row_groups)):
+        # Polars loads a whole row group for any slice of it, but Arrow can go through it page by page.
+        store = Store(file, copy=_new_copy(folder))
+        theirs = ParquetFile(file.path, buffer_size=2**16, pre_buffer=False)
+        with theirs, ParquetWriter(store.copy, theirs.schema_arrow) as ours:
+            for run in theirs.iter_batches(_RUN_CELLS // len(schema)):
+                ours.write_batch(run)
+        footer = read_metadata(store.copy)
     runs = [footer.row_group(i).num_rows for i in range(footer.num_row_groups)]
-    return Outline(store, dict(schema), runs, Style.of(cells, footer.num_rows))
+    return Outline(store, dict(schema), runs, Style.of(store.scan(), footer.num_rows))
 
 
 def _of_text(store: Store, source: Source) -> Outline:
@@ -119,8 +135,16 @@ def _of_text(store: Store, source: Source) -> Outline:
     except OSError as error:
         raise InputError(f"Cannot write a working copy in {store.copy.parent}: {error}.") from error
     style = Style.of(frame.lazy(), frame.height)
+    types = {} if source.has_types else {cells.name: lossless_type(cells) for cells in frame}
     return Outline(
-        store, dict(frame.schema), [frame.height], style, source.notes, source.has_types, source.separator
+        store,
+        dict(frame.schema),
+        [frame.height],
+        style,
+        source.notes,
+        source.has_types,
+        source.separator,
+        types,
     )
 
 

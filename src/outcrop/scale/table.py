@@ -13,9 +13,10 @@ from outcrop.errors import InputError
 from outcrop.files.options import Reading
 from outcrop.files.source import Source, find_column, match_column
 from outcrop.findings.wording import counted
+from outcrop.scale.agreement import agree
 from outcrop.scale.batches import Batch, make_batches, split_at
 from outcrop.scale.inputs import InputFile, Inputs, Paths, find_inputs
-from outcrop.scale.shape import Shape, agree, where
+from outcrop.scale.shape import Shape, where
 from outcrop.scale.stores import Outline, outline_stores, reading_file, scratch_folder
 from outcrop.scale.text import Block, cut_blocks
 from outcrop.scale.workers import Workers
