@@ -255,6 +255,23 @@ def test_the_fringe_of_one_cluster_is_not_taken_for_a_stray_from_the_next(seed):
     assert len(flagged(outcrop.scan(blobs))) <= 1
 
 
+def test_a_group_is_flagged_though_chance_might_give_any_one_of_its_rows():
+    data = gaussian(5_000, 8)
+    data[:60] = 2.3 + 0.2 * data[:60]
+
+    found = outcrop.scan(data, look_for="rows")
+
+    assert set(range(60)) <= set(flagged(found))
+    assert len(flagged(found)) < 70
+
+
+def test_a_large_table_with_many_wrong_cells_is_cut_as_its_sample_is():
+    data = gaussian(400_000, 2)
+    data[::500, 0] = 9
+
+    assert flagged(outcrop.scan(data, look_for="cells")) == list(range(0, 400_000, 500))
+
+
 def survey(rows):
     rng = np.random.default_rng(0)
     return pl.DataFrame(

@@ -70,10 +70,19 @@ class Tails(NamedTuple):
         # A side that is nearly empty borrows its scale from the other.
         sizes = np.abs(deviations[deviations != 0])
         floor = max(floor, 0.5 * float(np.median(sizes)) if len(sizes) else 0.0)
-        return cls(*(Tail.fit(side, floor=floor, lightness=lightness) for side in (-deviations, deviations)))
+        return cls(*(_shorter_tail(side, floor, lightness) for side in (-deviations, deviations)))
 
     def surprise(self, deviations: Floats) -> Floats:
         return self.below.surprise(-deviations) + self.above.surprise(deviations)
+
+
+def _shorter_tail(sizes: Floats, floor: float, lightness: float) -> Tail:
+    """Many values show more of their tail. Outliers can only lengthen it, so the shorter view is believed."""
+    tail = Tail.fit(sizes, floor=floor, lightness=lightness)
+    if len(sizes) < 1_500:
+        return tail
+    deeper = Tail.fit(sizes, floor=floor, lightness=lightness, share=max(0.003, 10 / len(sizes)))
+    return min(tail, deeper, key=lambda each: each.size_at(chance_level(len(sizes)) + 3))
 
 
 def chance_level(count: int) -> float:

@@ -23,15 +23,30 @@ class Blend(NamedTuple):
     cut: float
     cell_cut: float
     """The surprise at which one cell flags its row. Each column is another chance, so it is above `cut`."""
+    row_gain: float = 1.0
+    """Above 1 where so many rows are remote that chance cannot explain them, though it could any one."""
 
     @classmethod
-    def of(cls, rows: int, columns: int, trusted_cells: Floats | None = None) -> "Blend":
-        """`trusted_cells` are the surprises of cells that are known to be normal."""
+    def of(cls, rows: int, columns: int) -> "Blend":
         cut = chance_level(rows) + _DOUBT * min(_FEW_ROWS / rows, 1)
-        cell_cut = cut + math.log(columns) + _CELL_MARGIN
-        if trusted_cells is not None:
-            cell_cut = max(cell_cut, float(np.quantile(trusted_cells.max(axis=0), 0.998)) + RAMP)
-        return cls(cut, cell_cut)
+        return cls(cut, cut + math.log(columns) + _CELL_MARGIN)
+
+    def trusting(self, worst_cells: Floats) -> "Blend":
+        """Given the worst cells of rows that are known to be normal."""
+        return self._replace(cell_cut=max(self.cell_cut, float(np.quantile(worst_cells, 0.998)) + RAMP))
+
+    def allowing_for_rows(self, surprises: Floats) -> "Blend":
+        """The k remotest rows of a sample are flagged if chance would give less than k / 7 such rows."""
+        remotest = -np.sort(-surprises)[: len(surprises) // 10]
+        levels = chance_level(len(surprises)) + 1 - np.log(np.arange(1, len(remotest) + 1))
+        levels += _DOUBT * min(_FEW_ROWS / len(surprises), 1)
+        return self._replace(row_gain=self.cut / levels[remotest >= levels].min(initial=self.cut))
+
+    def allowing_for_cells(self, worst_cells: Floats, share: float) -> "Blend":
+        """If a sample of this `share` has wrong cells of its own, the whole table needs no stricter cut."""
+        in_sample = self.cell_cut + math.log(share)
+        wrong = np.count_nonzero(worst_cells >= in_sample)
+        return self._replace(cell_cut=max(self.cell_cut - 2 * math.log(max(wrong - 1, 1)), in_sample))
 
     @property
     def suspicious(self) -> float:

@@ -62,7 +62,7 @@ class Explainer:
         has_cell, sizes = worst > 0, np.ones(len(rows), np.int64)
         if self.remoteness:
             sizes = group_sizes(self.remoteness, view, self.view_of(self.remote_rows[:_MOST_REMOTE]))
-            outweighs_row = np.maximum(self.remoteness.surprise(view), 1) + RAMP
+            outweighs_row = np.maximum(self.remoteness.surprise(view) * self.blend.row_gain, 1) + RAMP
             has_cell = worst > np.minimum(self.blend.suspicious, outweighs_row)
 
         by_cell: list[Finding] = []

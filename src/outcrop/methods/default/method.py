@@ -10,7 +10,7 @@ from outcrop.files.store import stored
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.kernels.keys import keys_of, locate
-from outcrop.kernels.threads import over_ranges
+from outcrop.kernels.threads import each, over_ranges
 from outcrop.methods.base import Detector, Method, Task, setting
 from outcrop.methods.default.blend import Blend
 from outcrop.methods.default.cells import fit_checks
@@ -39,12 +39,22 @@ class Default(Method):
         sampled = _sampled(table, rng)
         lens = Lens.fit(sampled)
         sample = lens.view(sampled, np.ones(len(sampled), bool))
-        remoteness = None if self.look_for == "cells" else Remoteness.fit(sample, task.trusted, rng)
+        population = task.population(len(table))
+        blend, remoteness = Blend.of(population, table.width), None
+        if self.look_for != "cells":
+            remoteness, surprises = Remoteness.fit(sample, task.trusted, rng)
+            blend = blend if task.trusted else blend.allowing_for_rows(surprises)
         checks = () if self.look_for == "rows" else fit_checks(sample, task.seed)
-        trusted_cells = column_surprises(checks, sample) if task.trusted else None
-        blend = Blend.of(task.population(len(table)), table.width, trusted_cells)
+        if task.trusted:
+            blend = blend.trusting(_worst_cells(checks, sample))
+        elif population > 2 * len(sample):
+            blend = blend.allowing_for_cells(_worst_cells(checks, sample), len(sample) / population)
         keys = np.zeros(0, np.uint64) if sampled is table else keys_of(sampled.values)
         return Inspector(lens, remoteness, checks, blend, keys)
+
+
+def _worst_cells(checks: tuple[Check, ...], sample: View) -> Floats:
+    return np.max([np.zeros(len(sample)), *each(lambda check: check.surprise(sample), checks)], axis=0)
 
 
 def _sampled(table: Table, rng: np.random.Generator) -> Table:
@@ -78,7 +88,11 @@ class Inspector(Detector):
 
         def survey(start: int, stop: int) -> tuple[Floats, Floats]:
             view = view_of(slice(start, stop))
-            rows = self.remoteness.surprise(view) if self.remoteness else np.zeros(len(view))
+            rows = (
+                self.remoteness.surprise(view) * self.blend.row_gain
+                if self.remoteness
+                else np.zeros(len(view))
+            )
             return rows, column_surprises(self.checks, view).max(axis=0)
 
         def reconsider(start: int, stop: int) -> None:

@@ -127,7 +127,8 @@ class Remoteness:
     """Each column's 5th and 95th percentiles, for the reasons."""
 
     @classmethod
-    def fit(cls, sample: View, trusted: bool, rng: np.random.Generator) -> "Remoteness":
+    def fit(cls, sample: View, trusted: bool, rng: np.random.Generator) -> "tuple[Remoteness, Floats]":
+        """With the surprise at each row of the sample."""
         prototypes = Prototypes.fit(sample, trusted, rng)
         parts = over_ranges(
             lambda start, stop: prototypes.distances(sample.take(slice(start, stop))), len(sample), 2_048
@@ -135,11 +136,12 @@ class Remoteness:
         distances = np.concatenate(parts)
         typical = float(np.median(distances))
         # In few dimensions a distance follows the local density, and so has a heavy tail.
-        lightness = min(len(sample.columns) / 2, 2 if trusted else 4)
+        lightness = min(len(sample.columns) / 2, 2 if trusted else 8)
         tail = Tail.fit(
             distances - typical, floor=0.1 * typical + 0.01, share=_LARGEST_GROUP, lightness=lightness
         )
-        return cls(prototypes, typical, tail, np.array([_usual_range(values) for values in sample.values]))
+        usual = np.array([_usual_range(values) for values in sample.values])
+        return cls(prototypes, typical, tail, usual), tail.surprise(distances - typical)
 
     def surprise(self, view: View) -> Floats:
         """Below 0 for rows that are closer in than most, so that those keep their order too."""
