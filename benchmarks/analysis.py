@@ -114,10 +114,13 @@ def groups(scale: float) -> None:
     table["group"] = group
     for method in METHODS:
         outcrop.scan(table.query("group < 60"), method=method, by="group").top()
+        # These take the same time for each group, so a tenth of the groups is enough.
+        share = 10 if method in ("density", "entropy", "sparsity") else 1
+        part = table[table["group"] < count // share]
         seconds = best_time(
-            lambda method=method: outcrop.scan(table, method=method, by="group").rows, patience=2
+            lambda m=method, part=part: outcrop.scan(part, method=m, by="group").rows, patience=2
         )
-        print(f"{method} in {count:,} groups of 20: {seconds:.3f} s", flush=True)
+        print(f"{method} in {count:,} groups of 20: {'~' * (share > 1)}{share * seconds:.3f} s", flush=True)
 
 
 PARTS: dict[str, Callable[[float], None]] = {

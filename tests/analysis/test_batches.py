@@ -4,7 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import outcrop
-from outcrop.methods import COF, KNN, LOF, FuzzyCMeans, IsolationForest, KMeans, Mahalanobis
+from outcrop.methods import COF, KNN, LCOF, LOF, FuzzyCMeans, IsolationForest, KMeans, Mahalanobis, Radius
 from outcrop.methods.groups import batches
 
 
@@ -29,6 +29,9 @@ def small_groups():
         KNN(aggregate="mean", metric="gower"),
         LOF(k=8),
         COF(k=6, scale="standard"),
+        LCOF(k=6),
+        Radius(),
+        Radius(1.5, fraction=0.8, metric="euclidean"),
         Mahalanobis(alpha=0.02),
         IsolationForest(trees=20),
         KMeans(),
@@ -38,7 +41,7 @@ def small_groups():
     ids=lambda method: method.name,
 )
 def test_batches_give_what_each_group_gives_alone(method, monkeypatch):
-    options = {"probability": "p"} if method.weighs_rows else {"ignore": "p"}
+    options = {"probability": "p"} if "means" in method.name else {"ignore": "p"}
     options |= {"method": method, "by": "g", "contamination": 0.04}
     scanned = []
     scan_batch = type(method).scan_batch

@@ -21,7 +21,7 @@ class Scanned(NamedTuple):
 
 
 class _Batching(Method):
-    def takes_batches(self, size: int) -> bool:
+    def takes_batches(self, size: int, are_weighed: bool) -> bool:
         """Whether groups of this many rows may come in batches, under these settings."""
         return True
 

@@ -46,13 +46,15 @@ class _NeighbourMethod(_DistanceMethod, _Batching):
     metric: Metric | Literal["auto"] = setting("euclidean", "How rows are compared.")
 
     def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
-        # Groups go together if their rows have equally many neighbours, and all or none of them have copies.
-        counts = distinct_counts(batch)
-        for groups in alike(2 * np.minimum(counts, self.k + 1) + (counts < batch.size)):
-            judgement = self.scan(batch.only(groups), task)
-            yield Scanned(
-                groups, judgement, list(map(neighbour_cut, judgement.scores.reshape(len(groups), -1)))
-            )
+        return scan_by_neighbours(self, batch, task, most=self.k)
+
+
+def scan_by_neighbours(method: Method, batch: Batch, task: Task, most: int) -> Iterator[Scanned]:
+    """Groups go together if a row has equally many neighbours, up to `most`, and all or none have copies."""
+    counts = distinct_counts(batch)
+    for groups in alike(2 * np.minimum(counts, most + 1) + (counts < batch.size)):
+        judgement = method.scan(batch.only(groups), task)
+        yield Scanned(groups, judgement, list(map(neighbour_cut, judgement.scores.reshape(len(groups), -1))))
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,12 @@ class NeighbourDetector(Detector):
 
 def neighbour_cut(scores: Floats) -> Cut:
     """On a lattice many rows tie and the tail says little. There a row must also score twice the usual."""
-    cut, sample = tail_cut(scores), scores[:: len(scores) // 5_000 + 1]
+    sample = scores[:: len(scores) // 5_000 + 1]
     usual = float(np.sort(sample)[len(sample) // 2])
+    # Among few rows it matters which scores tie, and the order of a sum must not decide that.
+    cut = tail_cut(
+        np.rint(scores * (1e9 / usual)) * (usual / 1e9) if len(scores) < 1_000 and usual > 1e-100 else scores
+    )
     is_lattice = np.count_nonzero(np.abs(sample - usual) <= 1e-6 * usual) > max(len(sample) / 10, 2)
     return Cut(2 * usual, usual / 4) if is_lattice and cut.level < 2 * usual else cut
 

@@ -55,7 +55,7 @@ class IsolationForest(_Batching):
         )
         return Forest(trees, usual, cut, float(lengths.mean())), lengths
 
-    def takes_batches(self, size: int) -> bool:
+    def takes_batches(self, size: int, are_weighed: bool) -> bool:
         return size <= self.sample
 
     def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:

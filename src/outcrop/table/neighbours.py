@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bools, Floats, Ints
 from outcrop.files.store import stored
 from outcrop.kernels.keys import keys_of
 from outcrop.kernels.neighbours.distinct import Distinct, gathered
@@ -68,7 +68,7 @@ class Neighbours:
         self.has_copies = distinct.of_row is not None
         self.copies = np.bincount(self.own.of_row) if self.has_copies else np.ones(len(index), np.int64)
         self._measuring = index.fitted.exact, index.caps, ruler
-        self._within_reach = rows.shape[1], len(index)  # of a query: rows, and points
+        self.size, self._distinct = rows.shape[1], len(index)  # the rows and the points that a query may find
 
     @classmethod
     def fit(cls, table: Table, space: Space) -> "Neighbours":
@@ -123,7 +123,9 @@ class Neighbours:
 
         return over_ranges(run, len(queries.points), self._range_size(len(queries.points), points), _STAGE)
 
-    def each_within(self, work: Callable[[slice, Lists], R], queries: Queries, radius: float) -> list[R]:
+    def each_within(
+        self, work: Callable[[slice, Lists], R], queries: Queries, radius: float | Floats
+    ) -> list[R]:
         """`work(part, lists)` on the pool, with the other points within `radius`, inclusive, of each query.
 
         Memory stays bounded because the lists are reused: `work` must not keep them. A fitted query's own
@@ -139,12 +141,12 @@ class Neighbours:
         )
         return [result for results in parts for result in results]
 
-    def sums_within(self, queries: Queries, radius: float, values: Floats, enough: float) -> Floats:
+    def sums_within(self, queries: Queries, radius: float | Floats, values: Floats, enough: float) -> Floats:
         """Each query's sums of two `values` a point, over the points within `radius`, itself included.
 
         A query's sums may be left unfinished once the first passes `enough`.
         """
-        return sums_within(self._index, queries.points, radius, values, enough)
+        return sums_within(self._index, queries.points, float(radius), values, enough)
 
     def chaining_distances(self, queries: Queries, graph: Graph, weights: Floats | None = None) -> Floats:
         """The average length of the shortest chain from each query through its neighbours in `graph`.
@@ -180,8 +182,7 @@ class Neighbours:
 
     def _most(self, queries: Queries, k: int, copies: bool) -> int:
         are_fitted = bool(len(queries.points) and queries.selves[0] >= 0)
-        rows, points = self._within_reach
-        return min(k, (rows if copies else points) - are_fitted)
+        return min(k, (self.size if copies else self._distinct) - are_fitted)
 
     def _with_copies(self, graph: Graph, selves: Ints, k: int) -> Graph:
         out = Graph(np.empty((len(selves), k)), np.empty((len(selves), k), np.int32))
@@ -190,12 +191,15 @@ class Neighbours:
 
     def _range_size(self, queries: int, k: int) -> int:
         """Queries in one piece of work: few enough to stop soon if it has to measure every pair."""
-        slowest = 2e10 / (self._within_reach[1] * len(self.rows)) if len(self.rows) > 5 else np.inf
+        slowest = 2e10 / (self._distinct * len(self.rows)) if len(self.rows) > 5 else np.inf
         return 16 * max(int(min(slowest, 100_000 / max(k, 20), max(queries / 16, 64))) // 16, 1)
 
 
 class _WithinGroups(Neighbours):
-    """The rows of a batch. It finds only their own nearest, and no more than the poorest group has."""
+    """The rows of a batch. Only they can be queries, and none finds more points than the poorest group has.
+
+    A radius may be given for each group.
+    """
 
     def __init__(self, space: Space, rows: Floats, size: int) -> None:
         self.space, self.rows, every = space, rows, np.arange(rows.shape[1])
@@ -206,11 +210,28 @@ class _WithinGroups(Neighbours):
         ruler, counts = _ruler(space), np.bincount(groups := self.first_rows // size)
         exact = points if ruler.is_gower else space.filled(rows).T[self.first_rows]
         self._measuring = exact, (caps := np.where(space.is_category, 1.0, np.inf)), ruler
-        self._within_reach = size, int(counts.min())
+        self.size, self._distinct = size, int(counts.min())
         self._huddles = Huddles(points, exact, groups, np.append(0, np.cumsum(counts)), caps, ruler)
 
     def _finder(self, queries: Queries, floor: float, whole: bool) -> Callable[[slice, int], Graph]:
         return lambda part, k: self._huddles.nearest(queries.selves[part], k)
+
+    def each_within(
+        self, work: Callable[[slice, Lists], R], queries: Queries, radius: float | Floats
+    ) -> list[R]:
+        graph, is_within = self._within(queries, radius)
+        starts = np.append(0, np.cumsum(is_within.sum(axis=1)))
+        return [
+            work(slice(0, len(is_within)), Lists(starts, graph.distances[is_within], graph.points[is_within]))
+        ]
+
+    def sums_within(self, queries: Queries, radius: float | Floats, values: Floats, enough: float) -> Floats:
+        graph, is_within = self._within(queries, radius)
+        return values[queries.selves] + (is_within[:, None].astype(float) @ values[graph.points])[:, 0]
+
+    def _within(self, queries: Queries, radius: float | Floats) -> tuple[Graph, Bools]:
+        graph, groups = self.nearest(queries, self.size), self._huddles.groups
+        return graph, graph.distances <= np.broadcast_to(radius, groups[-1] + 1)[groups[queries.selves], None]
 
 
 def distinct_counts(batch: Batch) -> Ints:

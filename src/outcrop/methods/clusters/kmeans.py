@@ -60,7 +60,7 @@ class KMeans(_DistanceMethod, _Batching):
             return super().scan(table, task)
         return self._judged(self._run(table, self.clusters, task), task)
 
-    def takes_batches(self, size: int) -> bool:
+    def takes_batches(self, size: int, are_weighed: bool) -> bool:
         return not self.per_column
 
     def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:

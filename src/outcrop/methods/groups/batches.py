@@ -17,11 +17,15 @@ _FEWEST = 30  # groups that repay compiling the kernels of batches
 _CELLS = 2**17  # in a batch
 
 
-def suit_batches(method: Method, sizes: Ints) -> Ints:
+def suit_batches(method: Method, sizes: Ints, are_weighed: bool) -> Ints:
     """Which of the groups with these sizes to scan in batches."""
     if not isinstance(method, _Batching):
         return np.zeros(0, np.int64)
-    taken = [size for size in np.unique(sizes[sizes <= _LARGEST]).tolist() if method.takes_batches(size)]
+    taken = [
+        size
+        for size in np.unique(sizes[sizes <= _LARGEST]).tolist()
+        if method.takes_batches(size, are_weighed)
+    ]
     groups = np.flatnonzero(np.isin(sizes, taken))
     return groups if len(groups) >= _FEWEST else groups[:0]
 

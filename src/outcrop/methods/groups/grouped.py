@@ -80,7 +80,7 @@ class Grouped(Detector):
 
         alone, homes = np.flatnonzero(is_alone), np.where(can_judge, _SHARED, _NOWHERE)
         if not keep:
-            homes[alone[suit_batches(method, grouping.sizes[alone])]] = _BATCHED
+            homes[alone[suit_batches(method, grouping.sizes[alone], table.weights is not None)]] = _BATCHED
             alone = alone[homes[alone] != _BATCHED]
         homes[alone] = np.arange(len(alone))
         # The default's cut is what a table of this size would not reach by chance, in natural logs.

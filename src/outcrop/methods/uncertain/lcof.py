@@ -1,5 +1,6 @@
 """The connectivity-based outlier factor, with more weight on each row's outlying columns (Lin Xue)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,14 +13,17 @@ from outcrop.findings.cuts import Cut
 from outcrop.kernels.neighbours.crowds import entropy_drops, optics
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Task, setting
+from outcrop.methods.batching import Scanned, _Batching
 from outcrop.methods.distance import (
     NeighbourDetector,
     among_copies,
     neighbour_cut,
     never_zero,
+    scan_by_neighbours,
     times_as_isolated,
 )
 from outcrop.methods.uncertain.likely import Weighed, _WeighingMethod
+from outcrop.table.batch import Batch
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Graph, Queries
 
@@ -28,13 +32,19 @@ _UNUSUAL = 0.02  # the share of rows that have an outlying column
 _EMPHASIS = 2.0  # the weight of such a column
 
 
-class LCOF(_WeighingMethod):
+class LCOF(_WeighingMethod, _Batching):
     """Rows loosely linked to their neighbours in particular columns. Use it when rows form thin shapes.
 
     A score near 1 is ordinary, and no row deep inside a cluster scores more.
     """
 
     k: int = setting(10, "How many neighbours a row is chained through.", least=1, most=200)
+
+    def takes_batches(self, size: int, are_weighed: bool) -> bool:
+        return not are_weighed
+
+    def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
+        return scan_by_neighbours(self, batch, task, most=batch.size)
 
     def fit_likely(self, table: Table, weights: Floats, task: Task) -> "WeightedChains":
         neighbours = self.neighbours(table)
@@ -43,8 +53,10 @@ class LCOF(_WeighingMethod):
         lengths = never_zero(lengths := neighbours.chaining_distances(own, graph), lengths)
         cores, is_deep = _valleys(weighed, graph)
         drops = _drops(weighed, own, graph, np.flatnonzero(~is_deep))
-        largest = np.append(drops.max(axis=1), np.zeros(is_deep.sum()))
-        unusual = max(float(np.quantile(largest, 1 - _UNUSUAL)), 0.0)
+        largest = np.zeros((table.lines.shape[1], len(is_deep) // table.lines.shape[1]))
+        largest.ravel()[~is_deep] = drops.max(axis=1)
+        by_group = np.maximum(np.quantile(largest, 1 - _UNUSUAL, axis=1), 0.0)
+        unusual = by_group.item() if len(by_group) == 1 else by_group.repeat(largest.shape[1])[~is_deep, None]
 
         k, of_rows = (
             max(graph.points.shape[1], 1),
@@ -59,7 +71,7 @@ def _valleys(weighed: Weighed, graph: Graph) -> tuple[Floats, Bools]:
     """Core distances, and which points lie well inside a valley of the reachability plot."""
     neighbours, k = weighed.neighbours, graph.points.shape[1]
     if not k:
-        return np.zeros(1), np.ones(1, bool)
+        return np.zeros(len(graph.points)), np.ones(len(graph.points), bool)
     progress.advance("Ordering rows")
     cores = np.sort(graph.distances, axis=1)[:, min(k - 1, 1)].copy()
     order, reaches = optics(graph, cores, neighbours.first_rows, np.argsort(neighbours.first_rows))
@@ -89,8 +101,8 @@ class WeightedChains(NeighbourDetector):
     rule = "weighted connectivity"
 
     weights: Floats
-    unusual_drop: float
-    """A column is outlying for a row whose removal lowers its entropy by more."""
+    unusual_drop: float | Floats
+    """A column is outlying for a row whose removal lowers its entropy by more. In a batch, by row."""
     lengths: Floats
     """Each fitted row's average chaining distance, with all columns alike."""
     cores: Floats

@@ -1,6 +1,7 @@
 """Distance-based outliers (Knorr and Ng, 1998), over the possible worlds of uncertain rows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
@@ -18,11 +19,13 @@ from outcrop.findings.wording import counted, percent
 from outcrop.kernels import worlds
 from outcrop.kernels.neighbours.graphs import farthest
 from outcrop.methods.base import Detector, Task, setting
+from outcrop.methods.batching import Scanned, _Batching
 from outcrop.methods.contrast import contrast
 from outcrop.methods.distance import _DistanceMethod, neighbour_cut
+from outcrop.table.batch import Batch, alike
 from outcrop.table.column import number
 from outcrop.table.encoded import Table
-from outcrop.table.neighbours import Lists, Neighbours, Queries
+from outcrop.table.neighbours import Lists, Neighbours, Queries, distinct_counts
 
 _USUAL_K = 5
 _DEEPEST = 1_000  # neighbours searched to choose a distance
@@ -30,7 +33,7 @@ _DECIMALS = 9  # of a chance; the score breaks ties beyond them
 _SMALL = 10_000  # rows up to which every chance is exact
 
 
-class Radius(_DistanceMethod):
+class Radius(_DistanceMethod, _Batching):
     """Rows that probably have too few others within a distance. Use it when you know what "near" means.
 
     `chance` is the total probability of the possible worlds in which fewer than k of those others exist.
@@ -60,26 +63,36 @@ class Radius(_DistanceMethod):
         neighbours, k = self.neighbours(table), self.k or _USUAL_K
         if self.fraction is not None:
             # As the decimal that was typed: in binary, 1 − 0.95 is more than 0.05.
-            k = math.ceil(len(table) * (1 - Fraction(str(self.fraction))))
+            k = math.ceil(neighbours.size * (1 - Fraction(str(self.fraction))))
         weights = np.ones(len(table)) if table.weights is None else table.weights
         distance = _usual_distance(neighbours, weights, k) if self.distance is None else self.distance
         return PossibleWorlds(neighbours, weights, distance, k, self.min_probability)
 
+    def takes_batches(self, size: int, are_weighed: bool) -> bool:
+        return not are_weighed
 
-def _usual_distance(neighbours: Neighbours, weights: Floats, k: int) -> float:
+    def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
+        for groups in alike(distinct_counts(batch)):
+            judgement = self.scan(batch.only(groups), task)
+            yield Scanned(groups, judgement, [judgement.cut] * len(groups))
+
+
+def _usual_distance(neighbours: Neighbours, weights: Floats, k: int) -> float | Floats:
     """A round distance, within which all but the oddest rows can expect k neighbours."""
     if k > _DEEPEST:
         raise InputError(f"Give a distance: none is chosen for more than {_DEEPEST:,} neighbours.")
     depth = min(math.ceil(k / max(weights.mean(), 1e-9) - 1e-9), _DEEPEST)
     own = neighbours.own
     sample = (
-        own if (stride := len(weights) * depth // 10_000_000) == 0 else own.take(own.of_row[:: stride + 1])
+        own if (stride := neighbours.size * depth // 10_000_000) == 0 else own.take(own.of_row[:: stride + 1])
     )
     reaches = np.concatenate(
         neighbours.each_nearest(lambda _, graph: farthest(graph), sample, depth, copies=True)
     )
     # Much beyond the loneliest row, every row would be in a crowd, and all would tie.
-    return float(f"{min(neighbour_cut(reaches[sample.of_row]).level, 1.2 * reaches.max()):.3g}")
+    lines = reaches[sample.of_row].reshape(len(weights) // neighbours.size, -1)
+    distances = [float(f"{min(neighbour_cut(line).level, 1.2 * line.max()):.3g}") for line in lines]
+    return np.array(distances) if distances[1:] else distances[0]
 
 
 @stored("possible_worlds")
@@ -88,7 +101,8 @@ class PossibleWorlds(Detector):
     neighbours: Neighbours
     weights: Floats
     """Each fitted row's probability."""
-    distance: float
+    distance: float | Floats
+    """In a batch, each group may have its own."""
     k: int
     min_probability: float
 
@@ -101,7 +115,7 @@ class PossibleWorlds(Detector):
         means, variances = self._moments(queries, own)
         chances = (means < self.k - 0.5).astype(np.float64)
         rows = self._unsettled(means, variances)
-        is_exact = (variances[rows] < worlds.SMOOTH) | (len(self.weights) <= _SMALL)
+        is_exact = (variances[rows] < worlds.SMOOTH) | (self.neighbours.size <= _SMALL)
         if len(wide := rows[~is_exact]):
             chances[wide] = self._closely(queries, wide, own, means[wide], variances[wide]).round(_DECIMALS)
             rows = rows[is_exact | (np.abs(chances[rows] - self.min_probability) <= worlds.SMOOTH_ERROR)]
@@ -113,7 +127,7 @@ class PossibleWorlds(Detector):
         def explain(rows: Ints) -> pl.DataFrame:
             asked = queries.take(queries.of_row[rows])
             found = contrast(self.neighbours, table.take(rows), asked, min(self.k, _USUAL_K), False)
-            reasons = self._verdicts(chances[rows], means[rows], variances[rows]) + "; " + found.reasons
+            reasons = self._verdicts(rows, chances[rows], means[rows], variances[rows]) + "; " + found.reasons
             return phrases.findings(
                 rows, kind=found.kinds, rule="radius", column=found.columns, reason=reasons
             )
@@ -122,7 +136,7 @@ class PossibleWorlds(Detector):
         return Judgement(scores, Cut(level, min(level, 1.1 - level) / 3), explain, {"chance": chances})
 
     @property
-    def _reach(self) -> float:
+    def _reach(self) -> float | Floats:
         """The distance is inclusive, so 0.1 and 0.4 must be within 0.3 although their bits are not."""
         return self.distance * (1 + 1e-10)
 
@@ -149,7 +163,7 @@ class PossibleWorlds(Detector):
     def _unsettled(self, means: Floats, variances: Floats) -> Ints:
         """The rows whose chance no bound rounds to 0 or 1. Rounding never carries one across the cut."""
         margin = min(self.min_probability, 1 - self.min_probability) / 2
-        slack = max(min(margin, 9e-4 if len(self.weights) > _SMALL else 0), 0.1 ** (_DECIMALS + 1))
+        slack = max(min(margin, 9e-4 if self.neighbours.size > _SMALL else 0), 0.1 ** (_DECIMALS + 1))
         return np.flatnonzero(worlds.in_doubt(self.k, means, variances, slack))
 
     def _closely(self, queries: Queries, rows: Ints, own: bool, means: Floats, variances: Floats) -> Floats:
@@ -174,22 +188,23 @@ class PossibleWorlds(Detector):
         fitted.each_within(work, asked, self._reach)
         return chances
 
-    def _verdicts(self, chances: Floats, means: Floats, variances: Floats) -> pl.Series:
+    def _verdicts(self, rows: Ints, chances: Floats, means: Floats, variances: Floats) -> pl.Series:
         """97% likely to have fewer than 5 neighbours within 20 (2.1 expected)"""
         space = self.neighbours.space
         is_raw = space.metric != "gower" and (space.unit == 1).all()
         unit = "" if is_raw else " by Gower's distance" if space.metric == "gower" else " scaled units"
-        within = f"within {number(self.distance, 7)}{unit}"
+        phrased = pl.Series([f" within {number(each, 7)}{unit}" for each in np.ravel(self.distance).tolist()])
+        within = phrased.gather(rows // self.neighbours.size) if len(phrased) > 1 else phrased.item()
         is_certain = bool((self.weights == 1).all())
         amounts = phrases.fixed(means, 0 if is_certain else 1)
         amounts = ("at least " + amounts).zip_with(pl.Series(means >= self._crowd), amounts)
         if is_certain:
             nouns = pl.Series([" neighbours", " neighbour"]).gather((means == 1).astype(np.int64))
-            return amounts + nouns + f" {within}, where a row needs {self.k:,}"
+            return amounts + nouns + within + f", where a row needs {self.k:,}"
         # A bound may have rounded the chance, so 0% and 100% are said only of a count that cannot vary.
         is_sure = (variances <= 0) & (means < self._crowd)
         shares = np.where(is_sure, chances, np.clip(chances, 5e-4, 1 - 5e-4).round(4))
         distinct, places = np.unique(shares, return_inverse=True)
         texts = pl.Series([percent(share) for share in distinct.tolist()]).gather(places)
         few = "no neighbour" if self.k == 1 else f"fewer than {counted(self.k, 'neighbour')}"
-        return texts + f" likely to have {few} {within} (" + amounts + " expected)"
+        return texts + f" likely to have {few}" + within + " (" + amounts + " expected)"
