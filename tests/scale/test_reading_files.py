@@ -154,6 +154,7 @@ def test_partition_folders_are_columns_and_other_files_are_passed_over(table, tm
         rewrite(path, lambda part: part.drop("city", strict=False))
     for name, text in {"_SUCCESS": "", "README.md": "# Logs", "quiet.csv": ",".join(table.columns)}.items():
         Path("logs", name).write_text(text)
+    Path("logs/city=Rome/up").symlink_to("..")
 
     found = outcrop.scan_files("logs", out="checked", **QUICK)
 
@@ -172,9 +173,10 @@ def test_partition_folders_are_columns_and_other_files_are_passed_over(table, tm
         ("week-9.parquet", b""),
         ("week-9.csv.gz", gzip.compress(b"order,day\n" * 500)[:-20]),
         ("week-9.csv", bytes(range(256)) * 20),
+        ("week-9.csv", b"502 Bad Gateway"),
         ("week-9.jsonl", b'{"order": "A-1"'),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_corrupt_file_is_named(logs, name, content):
     (logs / name).write_bytes(content)

@@ -70,7 +70,7 @@ def scan_files(
             raise InputError(f"{name} must be a whole number above 0, not {count!r}.")
     if resume and out is None:
         raise InputError("To resume a scan, give the same --out as before.")
-    choices = Choices(by=by, probability=probability, ignore=ignore, types=types, sample=sample, seed=seed)
+    choices = Choices.of(by, probability, ignore, types, sample, seed)
     chosen: Method | TableModel
     if model is None:
         if fdr is not None:

@@ -16,7 +16,7 @@ from outcrop.jobs.table import TableModel
 from outcrop.methods.base import Method, Task
 from outcrop.methods.default.method import LookFor
 from outcrop.methods.foreign import Estimator, ForeignDetector
-from outcrop.scale.inputs import find_inputs, is_large, is_many
+from outcrop.scale.inputs import find_inputs, needs_batches
 from outcrop.scale.scan import Request, fit_inputs
 from outcrop.scale.survey import LABELS_REFUSAL, Choices
 from outcrop.table.encoded import prepare_like
@@ -98,11 +98,11 @@ def fit(
     """
     chosen = choose_method(method, look_for)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
-    if is_many(data) or (is_large(data) and labels is None):
+    if needs_batches(data, labels):
         if labels is not None:
             raise InputError(LABELS_REFUSAL)
         inputs = find_inputs(data)
-        choices = Choices(by=by, probability=probability, ignore=ignore, types=types, seed=seed)
+        choices = Choices.of(by, probability, ignore, types, None, seed)
         fitted, notes = fit_inputs(
             inputs, Request(method=chosen, choices=choices, cut=cut, reading=reading), trusted
         )

@@ -8,36 +8,35 @@ from typing import Any
 import outcrop
 from outcrop.api.display import Listing
 from outcrop.cli import options
+from outcrop.cli.inputs import NO_BATCHES, BatchesGroup
 from outcrop.cli.results import deliver
 from outcrop.cli.terminal import show, tell, working
 from outcrop.errors import InputError
 from outcrop.files.reader import Data, open_source
 from outcrop.files.writer import check_target, write_table
 from outcrop.findings.wording import percent
-from outcrop.methods.default.method import LookFor
-from outcrop.scale.inputs import is_large, is_many
+from outcrop.scale.inputs import needs_batches
 from outcrop.scale.output import names_folder
 from outcrop.scale.survey import LABELS_REFUSAL
 
 
 def scan(
     *files: options.File,
-    look_for: LookFor | None = None,
-    by: list[str] | None = None,
-    labels: str | None = None,
-    probability: str | None = None,
+    look_for: options.Narrowing = None,
+    by: options.By = None,
+    labels: options.Labels = None,
+    probability: options.Probability = None,
     model: Path | None = None,
-    truth: str | None = None,
+    truth: options.Truth = None,
     roles: bool = False,
     summary: bool = False,
     example: bool = False,
-    scheduler: str | None = None,
-    resume: bool = False,
     output: options.OutputGroup = options.NO_OUTPUT,
-    cut: options.CutGroup = options.NO_CUT,
+    cut: options.ModelCutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
     method: options.MethodGroup = options.NO_METHOD,
     reading: options.ReadingGroup = options.NO_READING,
+    batches: BatchesGroup = NO_BATCHES,
 ) -> int:
     """Find a table's outliers, and say why each is one.
 
@@ -55,35 +54,21 @@ def scan(
     files
         CSV, TSV, Excel, Parquet or JSON Lines, gzipped or not. - is standard input. Several files, a folder
         or a glob are scanned as one table, in batches; --out may then name a folder for Parquet parts.
-    look_for
-        Look only for odd rows, or only for wrong cells.
-    by
-        Judge each row within its group, such as store or store,product.
-    labels
-        A column with 1 for known outliers, 0 for known normal rows, and blanks.
-    probability
-        A column with each row's chance of being real, from 0 to 1 or written with %.
     model
         Check the rows with a model from `outcrop fit`.
-    truth
-        A column of labels, 1 or 0, to judge the result against. The scan does not see it.
     roles
         Also print the role of every column.
     summary
         Also count the outliers by kind, rule, column, group and cluster.
     example
         Scan a made-up table of orders.
-    scheduler
-        Work on a Dask cluster: its scheduler's address, or local to start one here.
-    resume
-        Finish an --out that an earlier run left unfinished.
     """
     file = files[0] if files else "-"
-    is_batched = bool(files[1:] or scheduler or resume or is_many(file) or (is_large(file) and not labels))
-    is_batched |= bool(output.out and file != "-" and names_folder(output.out))
+    wants_parts = bool(files and output.out and names_folder(output.out))
+    is_batched = len(files) > 1 or batches != NO_BATCHES or wants_parts or needs_batches(file, labels)
     (replace(output, out=None) if is_batched else output).check(*files, model)
     if is_batched and (file == "-" or labels):
-        raise InputError(LABELS_REFUSAL if labels else "--scheduler and --resume need files to scan.")
+        raise InputError(LABELS_REFUSAL if labels else "The options for batches need files to scan.")
     if example and files:
         raise InputError("Give a file or --example, not both.")
     if file == "-" and not example and sys.stdin.isatty():
@@ -103,14 +88,13 @@ def scan(
             found = outcrop.scan_files(
                 files,
                 out=output.out,
-                client=scheduler,
-                resume=resume,
                 model=model,
                 by=by,
                 probability=probability,
-                ignore=None if model else [*(columns.ignore or ()), *filter(None, [truth])],
-                types=options.pairs(columns.types, "--types") or None,
+                ignore=[*(columns.ignore or ()), *([truth] if truth and not model else ())],
+                types=options.pairs(columns.types, "--types"),
                 reading=reading,
+                **batches.arguments(),
                 **({} if model else method.arguments(look_for)),
                 **(cut.given() if model else options.without_fdr(cut)),
             )
@@ -149,15 +133,15 @@ def _summary_listing(found: outcrop.Result, most: int = 10) -> Listing:
 
 
 def fit(
-    file: options.File,
+    file: options.File = "-",
     /,
     *,
     out: Path,
     trusted: bool = False,
-    look_for: LookFor | None = None,
-    by: list[str] | None = None,
-    labels: str | None = None,
-    probability: str | None = None,
+    look_for: options.Narrowing = None,
+    by: options.By = None,
+    labels: options.Labels = None,
+    probability: options.Probability = None,
     cut: options.CutGroup = options.NO_CUT,
     columns: options.ColumnsGroup = options.NO_COLUMNS,
     method: options.MethodGroup = options.NO_METHOD,
@@ -181,19 +165,11 @@ def fit(
         Where to save the model.
     trusted
         Count every row as normal. Later scans then give p-values, and take --fdr.
-    look_for
-        Look only for odd rows, or only for wrong cells.
-    by
-        Judge each row within its group, such as store or store,product.
-    labels
-        A column with 1 for known outliers, 0 for known normal rows, and blanks.
-    probability
-        A column with each row's chance of being real, from 0 to 1 or written with %.
     """
     check_target(out, [file])
     named: dict[str, Any]
     with working():
-        if is_many(file) or (is_large(file) and not labels):
+        if needs_batches(file, labels):
             data: Data = file
             named = {"by": by, "ignore": columns.ignore, "types": options.pairs(columns.types, "--types")}
         else:

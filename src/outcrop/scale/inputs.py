@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-from outcrop.errors import InputError
+from outcrop.errors import InputError, blaming_input
 from outcrop.files.reader import format_of
 from outcrop.files.writer import PathLike
 from outcrop.findings.wording import counted
@@ -74,14 +74,19 @@ def is_many(data: object) -> bool:
     if not isinstance(data, str | os.PathLike):
         return False
     path = Path(data).expanduser()
-    return path.is_dir() or _root(path) != path
+    try:
+        return path.is_dir() or _root(path) != path
+    except OSError:
+        return False  # the reader will say what is wrong with it
 
 
 def is_large(data: object) -> bool:
     """Whether `data` is a file that is better not read into memory whole."""
-    if not isinstance(data, str | os.PathLike) or not (path := Path(data).expanduser()).is_file():
+    if not isinstance(data, str | os.PathLike):
         return False
     try:
+        if not (path := Path(data).expanduser()).is_file():
+            return False
         if (kind := _format(path)) != "parquet":
             return kind in _LARGE_BYTES and path.stat().st_size > _LARGE_BYTES[kind]
         if path.stat().st_size < 2**20:  # not worth the import
@@ -90,8 +95,13 @@ def is_large(data: object) -> bool:
 
         footer = read_metadata(path)
     except (OSError, ValueError):
-        return False  # the reader will say what is wrong with it
+        return False
     return bool(footer.num_rows * footer.num_columns > _LARGE_CELLS)
+
+
+def needs_batches(data: object, labels: str | None = None) -> bool:
+    """Labels need all their rows at once, so with them even a large file is read whole."""
+    return is_many(data) or (labels is None and is_large(data))
 
 
 def find_inputs(paths: Paths) -> Inputs:
@@ -102,6 +112,11 @@ def find_inputs(paths: Paths) -> Inputs:
     if not named or not all(isinstance(each, str | os.PathLike) for each in named):
         raise InputError("Give a folder, a glob, a file or a list of them. For a table in memory, use scan.")
     given = [Path(os.path.abspath(Path(each).expanduser())) for each in named]  # noqa: PTH100 (keeps links)
+    with blaming_input("Cannot look for the files"):
+        return _found(given, named)
+
+
+def _found(given: list[Path], named: list[PathLike]) -> Inputs:
     found: dict[Path, Path] = {}
     skipped: list[Path] = []
     for each, shown in zip(given, named, strict=True):
@@ -110,8 +125,10 @@ def find_inputs(paths: Paths) -> Inputs:
         for path in sorted(_expand(each), key=_natural):
             (tables if is_named_exactly or _is_table(path) else skipped).append(path)
         if not tables:
-            raise InputError(f"No table was found at {shown}.")
-        found |= {path.resolve(): path for path in tables}
+            hint = f" For files such as {skipped[-1].name}, give a glob." if skipped else ""
+            raise InputError(f"No table was found at {shown}.{hint}")
+        for path in tables:
+            found.setdefault(path.resolve(), path)
     roots = [each.parent if each.is_file() else _root(each) for each in given]
     top = Path(os.path.commonpath(roots))
     files = [_input_file(path, path.relative_to(top)) for path in found.values()]
@@ -134,6 +151,7 @@ def _matches(name: str, pattern: str) -> bool:
 
 def _expand(path: Path) -> Iterator[Path]:
     matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    seen: set[Path] = set()  # a link may lead back up
     for match in matches:
         if not match.is_dir():
             _check_finished(match.parent)
@@ -141,7 +159,9 @@ def _expand(path: Path) -> Iterator[Path]:
             continue
         for folder, inner, names in os.walk(match, onerror=_refuse, followlinks=True):
             _check_finished(Path(folder))
-            inner[:] = [name for name in inner if not name.startswith((".", "_")) or "=" in name]
+            seen.add(Path(folder).resolve())
+            shown = (name for name in inner if not name.startswith((".", "_")) or "=" in name)
+            inner[:] = sorted(name for name in shown if Path(folder, name).resolve() not in seen)
             yield from (Path(folder, name) for name in names if not name.startswith((".", "~$", "_SUCCESS")))
 
 

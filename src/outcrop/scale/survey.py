@@ -28,16 +28,33 @@ _MOST_LEVELS = 300_000
 _FIRST_ROWS = 1_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Choices:
     """The user's say in the columns and the sample."""
 
-    by: str | Iterable[str] | None = None
+    by: Sequence[str] | None = None
     probability: str | None = None
-    ignore: str | Iterable[str] | None = None
+    ignore: Sequence[str] | None = None
     types: Mapping[str, str] | None = None
     sample: int | None = None
     seed: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        by: str | Iterable[str] | None,
+        probability: str | None,
+        ignore: str | Iterable[str] | None,
+        types: Mapping[str, str] | None,
+        sample: int | None,
+        seed: int,
+    ) -> "Choices":
+        """In one spelling, so that Python can resume what the command began."""
+
+        def listed(names: str | Iterable[str] | None) -> list[str] | None:
+            return ([names] if isinstance(names, str) else [] if names is None else list(names)) or None
+
+        return cls(listed(by), probability, listed(ignore), dict(types or {}) or None, sample, seed)
 
 
 def survey(table: FileTable, choices: Choices, workers: Workers) -> tuple[Prepared, list[int]]:

@@ -32,7 +32,7 @@ class Block:
 
     reading: Reading
     start: int = 0
-    size: int = -1
+    size: int | None = None
     lines_above: int = 0
     is_last: bool = True
     header: str | None = None
@@ -71,9 +71,14 @@ def read_blocks(file: InputFile, blocks: Sequence[Block]) -> Iterator[Source | N
     with _opened(file) as stream:
         for block in blocks:
             stream.seek(block.start)
-            content = stream.read(block.size)
+            content = stream.read(block.size or _HEAD)
             try:
-                yield _parsed(content, block)
+                # The reader has limits on what a whole file may unpack to.
+                yield (
+                    _parsed(content, block)
+                    if block.size
+                    else from_bytes(file.path.read_bytes(), block.reading)
+                )
             except InputError as error:
                 if not _has_no_rows(content):
                     where = f"Counting from line {block.lines_above + 1:,}: " if block.start else ""
@@ -87,7 +92,7 @@ def _opened(file: InputFile) -> IO[bytes] | gzip.GzipFile:
 
 def _parsed(content: bytes, block: Block) -> Source:
     reading = block.reading
-    if block.size < 0 or reading.separator is None:
+    if reading.separator is None:  # JSON Lines
         source = from_bytes(content, reading)
         return source if source.labels is None else replace(source, labels=source.labels + block.lines_above)
     header = block.header or ""
@@ -103,12 +108,9 @@ def _parsed(content: bytes, block: Block) -> Source:
 
 def _has_no_rows(content: bytes) -> bool:
     """Nothing, or a header alone, as a day without events leaves."""
-    line = content.strip(b"\r\n\t ,;").decode(errors="replace")
-    return (
-        format_of(content) == "text"
-        and line.replace("\t", "").lstrip("\ufeff").isprintable()
-        and not is_json(line)
-    )
+    line = content.decode(errors="replace").lstrip("\ufeff").strip("\r\n\t ,;")
+    is_header = bool(set(line) & set(delimited.SEPARATORS)) and line.replace("\t", "").isprintable()
+    return not line or (is_header and len(content) < _HEAD and not is_json(line))
 
 
 def _header(head: bytes, reading: Reading, separator: str) -> tuple[str, int]:
