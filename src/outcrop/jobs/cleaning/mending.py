@@ -99,7 +99,7 @@ class Mender:
     def log(self) -> pl.DataFrame:
         """A line for each changed cell of the rows that were kept, and for each row that was not."""
         changes = pl.concat([LOG.to_frame(), *self.changes])
-        if changes.select("row", "column").is_duplicated().any():
+        if len({lines["column"][0] for lines in self.changes}) < len(self.changes):
             merged = pl.first("old"), pl.last("new"), pl.col("why").str.join("; then ")
             changes = changes.group_by("row", "column", maintain_order=True).agg(*merged)
         changes = changes.filter(self.is_kept[changes["row"].to_numpy()])
@@ -189,11 +189,13 @@ class Mender:
 
 def apostrophes(cells: pl.DataFrame, rows: Ints) -> pl.DataFrame:
     """Log lines for the cells that a CSV file cannot hold as they are. `rows` are places in the input."""
-    texts, lines = cells.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)), [LOG.to_frame()]
-    why = pl.lit("marked as text, or a spreadsheet would run it as a formula")
+    why, lines = pl.lit("marked as text, or a spreadsheet would run it as a formula"), [LOG.to_frame()]
+    kinds = (pl.String, pl.Categorical, pl.Enum)
+    texts = pl.DataFrame([each.cast(pl.String) for each in cells if each.dtype in kinds])
     for old, new in zip(texts, defused(texts), strict=True):
-        pairs = pl.DataFrame({"row": rows, "old": old, "new": new}).filter(old != new)
-        lines.append(pairs.with_columns(column=pl.lit(old.name), why=why).select(LOG.names()))
+        if (is_changed := old != new).any():
+            pairs = pl.DataFrame({"row": rows, "old": old, "new": new}).filter(is_changed)
+            lines.append(pairs.with_columns(column=pl.lit(old.name), why=why).select(LOG.names()))
     return pl.concat(lines)
 
 
