@@ -51,7 +51,7 @@ def test_bin_numbers(rng):
     edges = np.append(np.sort(rng.normal(size=40)), np.full(23, np.inf))
     values, out = np.concatenate([rng.normal(size=100), edges[:5], [np.nan]]), np.empty(106, np.uint8)
 
-    trees.bin_numbers(values, edges, out)
+    trees.bin_numbers(values[None], edges[None], out[None])
 
     assert out.tolist() == [*np.searchsorted(edges, values[:-1]), trees.BLANK_BIN]
 

@@ -46,12 +46,13 @@ class Boosted(NamedTuple):
 
 @kernel
 def bin_numbers(values: Floats, edges: Floats, out: Bytes) -> None:
-    """How many of the 63 sorted edges lie below each value. The last edge is infinite."""
-    for i in range(len(values)):
-        value, low = values[i], 0
-        for step in (32, 16, 8, 4, 2, 1):
-            low += step * (edges[low + step - 1] < value)
-        out[i] = low if value == value else BLANK_BIN
+    """For each line, how many of its 63 sorted edges lie below each value. The last edge is infinite."""
+    for line in range(len(values)):
+        for i in range(values.shape[1]):
+            value, low = values[line, i], 0
+            for step in (32, 16, 8, 4, 2, 1):
+                low += step * (edges[line, np.uint64(low + step - 1)] < value)
+            out[line, i] = low if value == value else BLANK_BIN
 
 
 @kernel

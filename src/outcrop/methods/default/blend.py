@@ -57,7 +57,9 @@ class Blend(NamedTuple):
         return surprises * (self.cut / self.cell_cut)
 
     def scores(self, rows: Floats, worst_cells: Floats) -> Floats:
-        beyond = worst_cells - self.cell_cut
-        lifted = np.maximum(self.cut + np.minimum(beyond * self.cut / RAMP, beyond * _CELL_WEIGHT), 0)
+        scores, suspects = rows.copy(), np.flatnonzero(worst_cells > self.suspicious)
+        rows, beyond = rows[suspects], worst_cells[suspects] - self.cell_cut
+        lifted = self.cut + np.minimum(beyond * self.cut / RAMP, beyond * _CELL_WEIGHT)
         agreement = np.minimum(lifted / self.cut, 1) ** 4 * np.maximum(rows - 2, 0)
-        return np.where(lifted > 0, np.maximum(rows, lifted), rows) + _AGREEMENT * agreement
+        scores[suspects] = np.maximum(rows, lifted) + _AGREEMENT * agreement
+        return scores

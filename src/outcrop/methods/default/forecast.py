@@ -90,5 +90,5 @@ class Forecast:
 def _bins(view: View, predictors: Ints, base: Floats, edges: Floats) -> Bytes:
     bins = np.empty((len(predictors) + 1, len(view)), np.uint8)
     bins[:-1] = view.bins[predictors]
-    trees.bin_numbers(base, edges, bins[-1])
+    trees.bin_numbers(base[None], edges[None], bins[-1:])
     return bins

@@ -19,12 +19,14 @@ from outcrop.table.formats import usual_format
 
 _MOST_COMMON = 2_000
 _LONGEST = 80
+_ALL_CODES = 0.9  # a crowding at which no near miss says anything
 
 
 def level_checks(sample: View, column: int) -> Iterator[Check]:
     yield Rarity(column)
     if sample.columns[column].role == "category":
-        yield Spelling.fit(column, sample.columns[column])
+        if (spelling := Spelling.fit(column, sample.columns[column])).crowding < _ALL_CODES:
+            yield spelling
         if check := Format.fit(column, sample.columns[column]):
             yield check
 

@@ -25,7 +25,7 @@ class Linear(NamedTuple):
     """Of the inputs, so that large values such as dates lose no precision."""
     intercept: float
 
-    def space(self, view: View) -> Floats | list[Floats]:
+    def space(self, view: View) -> Floats:
         return view.logs if self.is_log else view.values
 
     def terms(self, view: View) -> list[Floats]:
@@ -60,9 +60,7 @@ class Space:
 
     @classmethod
     def of(cls, sample: View, columns: Ints, is_log: bool) -> "Space":
-        values = np.array([(sample.logs if is_log else sample.values)[j] for j in columns]).reshape(
-            -1, len(sample)
-        )
+        values = (sample.logs if is_log else sample.values)[columns]
         centres, scales = centres_and_scales(values)
         is_blank = np.isnan(values)
         standard = np.where(is_blank, 0, (values - centres[:, None]) / scales[:, None]).clip(-1e30, 1e30)

@@ -137,9 +137,8 @@ class Remoteness:
         typical = float(np.median(distances))
         # In few dimensions a distance follows the local density, and so has a heavy tail.
         lightness = min(len(sample.columns) / 2, 2 if trusted else 8)
-        tail = Tail.fit(
-            distances - typical, floor=0.1 * typical + 0.01, share=_LARGEST_GROUP, lightness=lightness
-        )
+        floor = max(0.1, 1 / len(sample.columns)) * typical + 0.01
+        tail = Tail.fit(distances - typical, floor=floor, share=_LARGEST_GROUP, lightness=lightness)
         usual = np.array([_usual_range(values) for values in sample.values])
         return cls(prototypes, typical, tail, usual), tail.surprise(distances - typical)
 

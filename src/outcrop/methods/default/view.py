@@ -61,15 +61,16 @@ class Lens:
         return ~np.isnan(self.log_floors)
 
     def log(self, column: int, values: Floats) -> Floats:
-        if not self.has_log[column]:
-            return values
-        # The log is mirrored below the floor, so that lower values stay more extreme.
-        floor = self.log_floors[column]
-        logs = np.log(floor + np.abs(values - floor))
-        return np.subtract(2 * np.log(floor), logs, where=values < floor, out=logs)
+        return _mirrored_log(values, self.log_floors[column]) if self.has_log[column] else values
 
     def unlog(self, column: int, values: Floats) -> Floats:
         return np.exp(np.minimum(values, 230)) if self.has_log[column] else values
+
+
+def _mirrored_log(values: Floats, floor: Floats) -> Floats:
+    """Mirrored below the floor, so that lower values stay more extreme."""
+    logs = np.log(floor + np.abs(values - floor))
+    return np.subtract(2 * np.log(floor), logs, where=values < floor, out=logs)
 
 
 def bin_edges(ordered: Floats) -> Floats:
@@ -119,14 +120,17 @@ class View:
     @cached_property
     def bins(self) -> Bytes:
         bins = np.empty(self.values.shape, np.uint8)
-        for values, edges, out in zip(self.values, self.lens.edges, bins, strict=True):
-            trees.bin_numbers(values, edges, out)
+        trees.bin_numbers(self.values, self.lens.edges, bins)
         return bins
 
     @cached_property
-    def logs(self) -> list[Floats]:
+    def logs(self) -> Floats:
         """The log of each column that has one, and the others as they are."""
-        return [self.lens.log(j, values) for j, values in enumerate(self.values)]
+        if not (has_log := self.lens.has_log).any():
+            return self.values
+        logs = self.values.copy()
+        logs[has_log] = _mirrored_log(self.values[has_log], self.lens.log_floors[has_log, None])
+        return logs
 
     def take(self, rows: Ints | slice) -> "View":
         values = self.values[:, rows].copy() if isinstance(rows, slice) else self.values.take(rows, axis=1)
