@@ -18,6 +18,9 @@ def small_groups():
     is_copy = (group == 5) | ((group % 7 == 0) & (rng.random(len(group)) < 0.4))
     x[is_copy], y[is_copy], colour[is_copy] = 1, 2, 3
     y[(group == 9) | ((group % 3 == 0) & (rng.random(len(group)) < group / 70))] = np.nan
+    x[(group % 8 == 2) & (rng.random(len(group)) < 0.3)] = y[
+        (group % 8 == 2) & (rng.random(len(group)) < 0.7)
+    ] = np.nan
     colours = pl.Series(list("abcde")).gather(colour).scatter(np.flatnonzero(group == 10)[:3], None)
     return pl.DataFrame({"g": group, "x": x, "y": y, "colour": colours, "p": rng.uniform(0.5, 1, len(x))})
 
@@ -28,7 +31,7 @@ def small_groups():
         KNN(),
         KNN(aggregate="mean", metric="gower"),
         LOF(k=8),
-        COF(k=6, scale="standard"),
+        COF(k=2, scale="standard"),
         LCOF(k=6),
         Radius(),
         Radius(1.5, fraction=0.8, metric="euclidean"),

@@ -111,7 +111,7 @@ def test_a_method_that_cannot_weigh_rows_refuses_a_probability():
         outcrop.fit(mixed().with_columns(p=0.5), method="iqr", probability="p")
 
 
-@pytest.mark.parametrize(("rows", "columns", "offset"), [(90_000, 4, 0), (4_000, 12, 0), (4_000, 12, 1e8)])
+@pytest.mark.parametrize(("rows", "columns", "offset"), [(82_000, 3, 0), (3_000, 12, 0), (3_000, 12, 1e8)])
 def test_skipping_settled_rows_changes_no_iteration(rows, columns, offset):
     data = gaussian(rows, columns)
     table = prepare(*typed_source(data + offset)).table

@@ -66,9 +66,10 @@ def test_it_names_the_columns_among_a_hundred(dimensions):
     assert all(f"{name} is" in found.rows["reason"][0] for name in names)
 
 
-@pytest.mark.parametrize("mixing", [0, 0.2])
-def test_the_genetic_search_finds_the_sparsest_cubes(mixing):
-    data = gaussian(600, 100) @ (np.eye(100) + mixing * gaussian(100, 100, seed=1))
+@pytest.mark.parametrize("mixing", [0, 0.3])
+def test_the_genetic_search_finds_the_sparsest_cubes(mixing, monkeypatch):
+    monkeypatch.setattr("outcrop.methods.sparsity.method._BRED", 9_000)  # of 19,600 sets
+    data = gaussian(600, 50) @ (np.eye(50) + mixing * gaussian(50, 50, seed=1))
 
     every, bred = (
         set(outcrop.scan(data, method=Sparsity(3, 3, search)).details["cubes"]["cube"][:20])

@@ -41,18 +41,29 @@ class _NeighbourMethod(_DistanceMethod, _Batching):
 
     if TYPE_CHECKING:
         k: int = 0
+    divides: ClassVar[bool] = True
+    """Whether scores are ratios of distances."""
     _: KW_ONLY
     # Under Gower's distance no number adds more than a level does, so even a wild one does not stand out.
     metric: Metric | Literal["auto"] = setting("euclidean", "How rows are compared.")
 
     def scan_batch(self, batch: Batch, task: Task) -> Iterator[Scanned]:
-        return scan_by_neighbours(self, batch, task, most=self.k)
+        return scan_by_neighbours(self, batch, task, most=self.k, divides=self.divides)
 
 
-def scan_by_neighbours(method: Method, batch: Batch, task: Task, most: int) -> Iterator[Scanned]:
+def scan_by_neighbours(
+    method: _DistanceMethod, batch: Batch, task: Task, most: int, divides: bool = True
+) -> Iterator[Scanned]:
     """Groups go together if a row has equally many neighbours, up to `most`, and all or none have copies."""
     counts = distinct_counts(batch)
-    for groups in alike(2 * np.minimum(counts, most + 1) + (counts < batch.size)):
+    kinds = 2 * np.minimum(counts, most + 1) + (counts < batch.size)
+    if divides and np.isnan(batch.values).any() and len(varied := np.flatnonzero(counts > 1)):
+        # `never_zero` looks at all the rows that it is given, so a group that may need it goes alone.
+        neighbours = method.neighbours(batch.only(varied))
+        gaps = neighbours.own.by_row(neighbours.nearest(neighbours.own, 1).distances)
+        alone = varied[~gaps.reshape(len(varied), -1).all(axis=1)]
+        kinds[alone] = -1 - alone
+    for groups in alike(kinds):
         judgement = method.scan(batch.only(groups), task)
         yield Scanned(groups, judgement, list(map(neighbour_cut, judgement.scores.reshape(len(groups), -1))))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,8 @@ class KNN(_NeighbourMethod):
     algorithm: Algorithm | Literal["auto"] = setting(
         "auto", "How a scan with top leaves rows out. All agree."
     )
+
+    divides: ClassVar[bool] = False
 
     def fit(self, table: Table, task: Task) -> "Distances":
         neighbours, k = self.neighbours(table), min(self.k, (size := table.lines.shape[2]) - 1)

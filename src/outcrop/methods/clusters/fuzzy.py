@@ -83,7 +83,7 @@ class FuzzyCMeans(_DistanceMethod, _Batching):
     def _iterate(self, cloud: Cloud, start: Floats, m: float) -> tuple[Floats, Ints]:
         centres, earlier = search.stacked(start).copy(), search.stacked(start).copy()
         drift, is_done = np.empty(centres.shape[:2]), np.zeros(len(centres), bool)
-        iterations = np.zeros(len(centres), np.int64)
+        iterations, rows = np.zeros(len(centres), np.int64), len(cloud.weights)
 
         def step(first: int, stop: int) -> tuple[Bools, Floats]:
             tally, tolerance = search.new_tally(cloud, centres), self.tolerance if iteration else 0.0
@@ -93,7 +93,7 @@ class FuzzyCMeans(_DistanceMethod, _Batching):
 
         for iteration in range(self.max_iter):
             progress.advance("Clustering", iteration, self.max_iter)
-            settled, tallies = zip(*over_ranges(step, len(cloud.weights), 2 * search.RANGE), strict=True)
+            settled, tallies = zip(*over_ranges(step, rows, search.even_range(rows)), strict=True)
             if np.all(settled, axis=0, out=is_done).all():
                 break
             iterations += ~is_done

@@ -58,6 +58,11 @@ def stacked(centres: Floats) -> Floats:
     return centres.reshape(-1, *centres.shape[-2:])
 
 
+def even_range(rows: int) -> int:
+    """Rows in each piece of an iteration. Threads wait for one another after it, so pieces are equal."""
+    return math.ceil(rows / math.ceil(rows / (2 * RANGE))) if rows else 1
+
+
 def new_tally(cloud: Cloud, centres: Floats) -> Floats:
     return np.zeros((*centres.shape[:-1], cloud.slots[-1] + 1))
 
@@ -127,7 +132,7 @@ def refine(cloud: Cloud, centres: Floats, most_steps: int) -> tuple[Floats, Ints
 
     for step in range(most_steps):
         progress.advance("Clustering", step, most_steps)
-        moves, changes = zip(*over_ranges(reassign, count, 2 * RANGE), strict=True)
+        moves, changes = zip(*over_ranges(reassign, count, even_range(count)), strict=True)
         if not (has_moved := np.any(moves, axis=0)).any():
             break
         steps += has_moved

@@ -44,11 +44,9 @@ def scan_batches(method: Method, table: Table, grouping: Grouping, groups: Ints,
         size = int(grouping.sizes[members[0]])
         rows = grouping.order[grouping.starts[members, None] + np.arange(size)]
         part = table.take(rows.ravel()).select(np.flatnonzero(is_filled[:, members[0]]))
+        scanned = method.scan_batch(Batch(part.columns, part.values, part.weights, size=size), task)
         return [
-            Part(rows[some].ravel(), judgement, members[some].tolist(), cuts)
-            for some, judgement, cuts in method.scan_batch(
-                Batch(part.columns, part.values, part.weights, size=size), task
-            )
+            Part(rows[some].ravel(), found, members[some].tolist(), cuts) for some, found, cuts in scanned
         ]
 
     return [part for parts in each(scan, dealt, "Scoring the groups") for part in parts]
