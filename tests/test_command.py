@@ -109,3 +109,8 @@ def test_standard_input_and_a_light_start():
 
     assert "line  kind" in done.stdout and "2502  global" in done.stdout
     assert done.stdout.endswith("set()\n")
+
+
+def test_a_mistyped_option_is_not_taken_for_a_file(capsys):
+    assert main(["scan", "--exampel"]) == 2
+    assert "Did you mean --example?" in capsys.readouterr().err

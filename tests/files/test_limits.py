@@ -93,7 +93,7 @@ def test_vast_claims_are_refused_under_a_memory_cap(tmp_path):
 
 @pytest.mark.parametrize("first", ["nail", '5" nail'])
 def test_a_cell_of_a_megabyte_is_read(tmp_path, first):
-    (path := tmp_path / "long.csv").write_text(f"item,n\n{first},1\n-{' ' * 2**20}x,2\nbolt,3\n")
+    (path := tmp_path / "long.csv").write_text(f"item;n\n{first};1\n-{' ' * 2**20}x;2\nbolt;3\n")
 
     assert outcrop.read(path)["item"].str.len_chars().to_list() == [len(first), 2**20 + 2, 4]
 

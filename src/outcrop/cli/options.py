@@ -17,7 +17,8 @@ from outcrop.methods.base import Method, method_named
 from outcrop.methods.default.method import LookFor
 from outcrop.report.page import check_report
 
-File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+File = str
+"""Not a `Path`, since "-" is standard input."""
 Column = Annotated[str | None, Parameter(metavar="COLUMN")]
 ColumnList = Annotated[list[str] | None, Parameter(metavar="COLUMN")]
 Pairs = Annotated[list[str] | None, Parameter(metavar="NAME=VALUE")]

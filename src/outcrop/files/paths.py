@@ -5,10 +5,8 @@ from pathlib import Path
 
 from outcrop.errors import InputError
 
-PathLike = str | os.PathLike[str]
 
-
-def user_path(given: PathLike) -> Path:
+def user_path(given: str | os.PathLike[str]) -> Path:
     """With ~ expanded, and known to be a name that a file could have."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib's own fails on Excel's ~$book.xlsx)
     try:

@@ -94,8 +94,8 @@ def _content(cell: pl.Expr, column: pl.Series, styles: Styles, is_mixed: bool) -
         return pl.coalesce(_moment(cell, styles[kind.base_type()]), _text(text))
     if not (is_mixed and kind == pl.String):
         return _text(text)
-    moment = pl.when(cell.str.contains(r"^\d{4}-")).then(cell).str.to_datetime("%F %T", strict=False)
-    day = pl.when(moment.dt.truncate("1d") == moment).then(moment)
+    iso = pl.when(cell.str.contains("^[0-9]{4}-")).then(cell)
+    day, moment = iso.str.to_date("%F", strict=False), iso.str.to_datetime("%F %T", strict=False)
     number = pl.when(cell.str.contains(_NUMBER)).then(_value(cell))
     return pl.coalesce(
         number, _moment(day, styles[pl.Date]), _moment(moment, styles[pl.Datetime]), _text(cell)
