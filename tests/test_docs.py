@@ -11,6 +11,7 @@ import pytest
 import outcrop
 import outcrop.sklearn
 from outcrop.cli import main
+from outcrop.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -76,3 +77,12 @@ def test_the_api_page_has_every_public_name():
     }
 
     assert {*outcrop.__all__, *outcrop.methods.__all__, *members} - listed == set()
+
+
+def test_the_options_that_the_manual_names_exist():
+    commands = [app[name] for name in app if not name.startswith("-")]
+    arguments = [each for command in commands for each in command.assemble_argument_collection()]
+    known = {name for each in arguments for name in each.names} | {"--help"}
+    texts = [page.read_text(encoding="utf-8") for page in PAGES if page.name != "figures.md"]
+
+    assert {name for text in texts for name in re.findall(r"`(--[a-z-]+)", text)} - known == set()

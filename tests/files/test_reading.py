@@ -339,3 +339,16 @@ def test_any_text_gives_a_table_or_an_input_error(tmp_path_factory, rows, separa
         assert "\n" not in str(error)
     else:
         assert 0 < read.frame.height == len(read.labels) <= len(rows)
+
+
+def test_a_date_beyond_the_calendar_is_a_misfit():
+    read = read_source(pl.Series("day", [0, 4_000_000, None]).cast(pl.Date))
+
+    assert read.frame["day"].to_list() == [date(1970, 1, 1), None, None]
+    assert [misfit.row for misfit in read.misfits] == [1]
+
+
+def test_a_name_that_polars_would_take_for_a_pattern_is_written_back(source, tmp_path):
+    outcrop.clean(source("*,^a$\n1,2\n3,4\n")).write(out := tmp_path / "out.csv")
+
+    assert out.read_text() == "*,^a$\n1,2\n3,4\n"

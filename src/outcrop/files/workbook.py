@@ -51,32 +51,32 @@ def write_workbook(
         for name in blank.namelist():
             if name != _SHEET:
                 book.writestr(name, blank.read(name))
-        above, _, below = blank.read(_SHEET).decode().partition("<sheetData")
-        top, _, below = below.replace("/>", "></sheetData>", not header).partition("</sheetData>")
+        above, _, rest = blank.read(_SHEET).decode().partition('<row r="2"')
         span = f"A1:{xl_col_to_name(frame.width - 1)}{max(frame.height + first - 1, 1)}"
         above = re.sub('(<dimension ref=")[^"]*', rf"\g<1>{span}", above)
         # Excel may object to the 64-bit form of zip, so only a sheet that could need it gets it.
         is_vast = 100 * frame.height * frame.width + 2 * frame.estimated_size() > 2**31
         with book.open(_SHEET, "w", force_zip64=is_vast) as sheet:
-            sheet.write(f"{above}<sheetData{top}".encode())
+            sheet.write(above.encode())
             for block in numbered.iter_slices(max(_BLOCK // frame.width, 500)):
                 sheet.write(block.select(row.str.join()).item().encode())
-            sheet.write(f"</sheetData>{below}".encode())
+            sheet.write(rest[rest.index("</sheetData>") :].encode())
 
 
 def _blank_workbook(frame: pl.DataFrame, header: Sequence[str] | None) -> tuple[zipfile.ZipFile, Styles]:
-    """All but the rows, and the number of the style for each type of time."""
+    """With the header and a second row to be replaced, and the number of the style for each type of time."""
     with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         formats = {kind: book.add_format({"num_format": layout}) for kind, layout in _LAYOUTS.items()}
         for i, column in enumerate(frame):
             sheet.set_column(i, i, 19 if column.dtype.is_temporal() else 14)
-        styles: Styles = {kind: each._get_xf_index() for kind, each in formats.items()}
+        for i, each in enumerate(formats.values()):
+            sheet.write_blank(1, i, None, each)  # a style is only kept if a cell has it
         for i, name in enumerate(header or ()):
             sheet.write_string(0, i, name, bold)
         if header:
             sheet.freeze_panes(1, 0)
-    return zipfile.ZipFile(content), styles
+    return zipfile.ZipFile(content), {kind: each.xf_index for kind, each in formats.items()}
 
 
 def _content(cell: pl.Expr, column: pl.Series, styles: Styles, is_mixed: bool) -> pl.Expr:
