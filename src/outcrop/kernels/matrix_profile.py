@@ -1,6 +1,6 @@
 """The exact matrix profile: each window's z-normalised distance to its nearest other window.
 
-Covariances are updated along diagonals (Zimmerman and others, 2019), a band of them at a time, so that the
+Covariances are updated along diagonals (Zimmerman and others, 2019), two bands of them at a time, so that the
 inner loop runs over neighbouring memory and has no branch.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from outcrop import progress
 from outcrop.arrays import Floats, Ints
-from outcrop.kernels.compiled import helper, kernel
+from outcrop.kernels.compiled import aligned, fused, kernel, lean_kernel, step, summing
 from outcrop.kernels.threads import each, thread_count
 
 _BAND = 256
@@ -24,11 +24,14 @@ class Windows(NamedTuple):
     width: int
     means: Floats
     inverse_norms: Floats
-    """NaN for a window that is flat or has a blank, which makes every comparison with it false."""
+    """NaN for a window that is flat or has a blank, so that it is never a better match."""
     half_changes: Floats
     centred_sums: Floats
-    restarts: Ints
-    """Windows so much fainter than earlier ones that rounding left by those would swamp them."""
+    next_restarts: Ints
+    """From each window on, the first whose covariances are taken afresh.
+
+    It is so much fainter than earlier ones that the rounding left by those would swamp it.
+    """
 
 
 def matrix_profile(values: Floats, width: int) -> tuple[Floats, Ints]:
@@ -50,7 +53,7 @@ def matrix_profile(values: Floats, width: int) -> tuple[Floats, Ints]:
         1 / np.where(is_whole & (norms > 0), norms, np.nan),
         np.concatenate([[0], (entering - leaving) / 2]),
         np.concatenate([[0], (entering - means[1:]) + (leaving - means[:-1])]),
-        _restarts(norms),
+        _next_restarts(norms),
     )
     nearest_lag = math.ceil(width / 4) + 1
     neighbours = _best_matches(windows, nearest_lag)
@@ -65,8 +68,7 @@ def _best_matches(windows: Windows, nearest_lag: int) -> Ints:
 
     def search(lag: int) -> tuple[Floats, Ints]:
         found = best.copy(), neighbours.copy()
-        for first in range(lag, min(lag + _DIAGONALS_A_TASK, count), _BAND):
-            _sweep(windows, first, *found)
+        _search(windows, lag, aligned(2, _BAND, np.float64).reshape(-1), *found)
         return found
 
     # Each round starts from the best so far, so that improvements, which are slow, become rare.
@@ -112,68 +114,97 @@ def _moments(values: Floats, width: int) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _restarts(norms: Floats) -> Ints:
-    """Ends with a position that no window has."""
-    found, count, largest = np.empty(len(norms) + 1, np.int64), 0, 0.0
-    for start in range(len(norms)):
-        if 0 < norms[start] < _SAFE_FALL * largest:
-            found[count], largest = start, 0.0
-            count += 1
-        largest = max(largest, norms[start])
-    found[count] = len(norms) + _BAND
-    return found[: count + 1]
+def _next_restarts(norms: Floats) -> Ints:
+    count, largest = len(norms), 0.0
+    found = np.empty(count + 1, np.int64)
+    for start in range(count):
+        is_restart = start == 0 or 0 < norms[start] < _SAFE_FALL * largest
+        found[start] = start if is_restart else count
+        largest = norms[start] if is_restart else max(largest, norms[start])
+    found[count] = count
+    for start in range(count - 1, -1, -1):
+        found[start] = min(found[start], found[start + 1])
+    return found
 
 
-@helper
-def _covariance(windows: Windows, one: int, other: int) -> float:
-    left, right = windows.values[one:], windows.values[other:]
+@summing
+def _covariance(values: Floats, means: Floats, width: int, one: int, other: int) -> float:
+    left, right = values[one:], values[other:]
     total = 0.0
-    for i in range(windows.width):
-        total += (left[i] - windows.means[one]) * (right[i] - windows.means[other])
+    for i in range(width):
+        total += (left[i] - means[one]) * (right[i] - means[other])
     return total
 
 
-@kernel
-def _sweep(windows: Windows, lag: int, best: Floats, neighbours: Ints) -> None:
-    """Compare each window with those that start `lag` to `lag + _BAND` later."""
-    count, restarts = len(best), windows.restarts
+@step
+def _settle(
+    windows: Windows, row: int, first: int, covariances: Floats, best: Floats, neighbours: Ints
+) -> None:
+    """Record the matches of `row` with the windows from `first` on."""
+    inverse, to_beat = windows.inverse_norms[row], best[row]
+    their_inverses, their_best = windows.inverse_norms[first:], best[first:]
+    for k in range(len(covariances)):
+        correlation = covariances[k] * inverse * their_inverses[k]
+        if correlation > their_best[k]:
+            their_best[k], neighbours[first + k] = correlation, row
+        if correlation > to_beat:
+            to_beat, neighbours[row] = correlation, first + k
+    best[row] = to_beat
+
+
+@step
+def _advance(
+    windows: Windows, rows: tuple[int, int], first: int, bands: Floats, best: Floats
+) -> tuple[bool, bool]:
+    """Move both bands on by one window, and say of each whether it may hold a better match."""
     changes, sums, inverses = windows.half_changes, windows.centred_sums, windows.inverse_norms
-    covariances = np.empty(_BAND)
-    next_row = next_column = 0
-    for row in range(count - lag):
-        first = row + lag
-        size = min(_BAND, count - first)
-        change, total, inverse, to_beat = changes[row], sums[row], inverses[row], best[row]
-        their_changes, their_sums = changes[first:], sums[first:]
-        their_inverses, their_best = inverses[first:], best[first:]
-        improves = False
-        for k in range(size):
-            covariance = covariances[k] + (change * their_sums[k] + total * their_changes[k])
-            covariances[k] = covariance
-            correlation = covariance * inverse * their_inverses[k]
-            improves |= correlation > (to_beat if to_beat < their_best[k] else their_best[k])
+    their_changes, their_sums = changes[first:], sums[first:]
+    their_inverses, their_best = inverses[first:], best[first:]
+    a, b = rows
+    change_a, sum_a, inverse_a, best_a = changes[a], sums[a], inverses[a], best[a]
+    change_b, sum_b, inverse_b, best_b = changes[b], sums[b], inverses[b], best[b]
+    signs_a = signs_b = 0
+    for k in range(min(_BAND, len(their_best))):
+        change, total, inverse, theirs = their_changes[k], their_sums[k], their_inverses[k], their_best[k]
+        one = bands[k] = bands[k] + change_a * total + sum_a * change
+        two = bands[_BAND + k] = bands[_BAND + k] + change_b * total + sum_b * change
+        # Gathering sign bits takes fewer instructions than comparing.
+        signs_a |= np.float64((best_a if best_a < theirs else theirs) - one * inverse * inverse_a).view(
+            np.int64
+        )
+        signs_b |= np.float64((best_b if best_b < theirs else theirs) - two * inverse * inverse_b).view(
+            np.int64
+        )
+    return signs_a < 0, signs_b < 0
 
-        if row == 0 or row == restarts[next_row]:
-            next_row += row > 0
-            for k in range(size):
-                covariances[k] = _covariance(windows, row, first + k)
-            improves = True
-        while restarts[next_column] < first:
-            next_column += 1
-        pending = next_column
-        while restarts[pending] < first + size:
-            covariances[restarts[pending] - first] = _covariance(windows, row, restarts[pending])
-            pending += 1
-            improves = True
 
-        if improves:
-            for k in range(size):
-                correlation = covariances[k] * inverse * their_inverses[k]
-                if correlation > their_best[k]:
-                    their_best[k], neighbours[first + k] = correlation, row
-                if correlation > to_beat:
-                    to_beat, neighbours[row] = correlation, first + k
-            best[row] = to_beat
+@fused
+def _sweep(windows: Windows, lag: int, bands: Floats, best: Floats, neighbours: Ints) -> None:
+    """Compare each window with those that start `lag` to `lag + 2 * _BAND` later.
+
+    The second band runs `_BAND` rows behind the first, so that both read the same later windows.
+    """
+    values, means, width, restarts = windows.values, windows.means, windows.width, windows.next_restarts
+    for first in range(lag, len(best)):
+        size, leading = min(_BAND, len(best) - first), first - lag
+        improves = _advance(windows, (leading, max(leading - _BAND, 0)), first, bands, best)
+        for band in range(1 + (leading >= _BAND)):
+            row = leading - band * _BAND
+            if improves[band] or restarts[row] == row or restarts[first] < first + size:
+                covariances = bands[band * _BAND : band * _BAND + size]
+                other = first if restarts[row] == row else restarts[first]
+                while other < first + size:
+                    covariances[other - first] = _covariance(values, means, width, row, other)
+                    other = other + 1 if restarts[row] == row else restarts[other + 1]
+                _settle(windows, row, first, covariances, best, neighbours)
+
+
+@lean_kernel
+def _search(windows: Windows, lag: int, bands: Floats, best: Floats, neighbours: Ints) -> None:
+    for k in range(len(bands)):
+        bands[k] = 0
+    for first in range(lag, min(lag + _DIAGONALS_A_TASK, len(best)), 2 * _BAND):
+        _sweep(windows, first, bands, best, neighbours)
 
 
 @kernel
