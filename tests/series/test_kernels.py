@@ -48,11 +48,14 @@ FAINT = 1e-3 * np.random.default_rng(2).normal(size=120)
     [
         pytest.param(wave(), id="wave"),
         pytest.param(np.random.default_rng(3).normal(size=2_300).cumsum(), id="several tasks"),
+        pytest.param(
+            np.concatenate([FAINT, 1e6 * wave(400), FAINT, 1e3 * wave(300), FAINT]),
+            id="restarts in both bands",
+        ),
         pytest.param(wave() + 1.7e9, id="far from zero"),
         pytest.param(with_values(wave(), (slice(100, 150), 0.1), (slice(400, 440), 3)), id="two flat runs"),
         pytest.param(with_values(wave(), (slice(100, 121), 0.1)), id="one short flat run"),
         pytest.param(with_values(wave(), (300, np.nan)), id="a blank"),
-        pytest.param(np.concatenate([FAINT, 1e6 * wave(400), FAINT]), id="faint, huge, faint"),
         pytest.param(with_values(wave(), (slice(50, None, 90), 1e12)), id="huge spikes"),
         pytest.param(wave(24), id="too short to match"),
     ],
@@ -149,3 +152,13 @@ def test_nearest_windows(is_centred, faint):
     naive = [min(np.linalg.norm(parts[i] - parts[j]) for j in known if abs(i - j) >= 16) for i in starts]
     found = windows.nearest_distances(windows.Windows(values, offsets, is_centred, faint), starts, known, 16)
     np.testing.assert_allclose(found, naive, atol=1e-5)
+
+
+def test_a_twin_is_found_though_few_windows_are_drawn():
+    values, starts = wave(2_000), np.arange(0, 1_985, 2)
+    values[500:516] = values[1_500:1_516] = 5 * np.cos(np.arange(16))
+    alone, forgiven = (
+        windows.match_distances(values, starts, 16, False, False, 20, forgives)[[250, 750]]
+        for forgives in (False, True)
+    )
+    assert alone.min() > 5 and forgiven.max() == 0

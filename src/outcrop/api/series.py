@@ -80,8 +80,8 @@ class SeriesResult(Result):
         events = pl.DataFrame(
             {
                 "event": told["event"],
-                "start": series.clock.times.gather(first),
-                "end": series.clock.times.gather(last),
+                "start": series.times.gather(first),
+                "end": series.times.gather(last),
                 "points": points,
                 **told.select("kind", "rule", "column", "score", "reason").to_dict(),
             }

@@ -1,7 +1,5 @@
 """The command for time series."""
 
-import sys
-
 from outcrop.api.series import scan_series
 from outcrop.cli import options
 from outcrop.cli.inputs import open_input
@@ -15,12 +13,12 @@ def series(
     file: options.File = "-",
     /,
     *,
-    value: list[str] | None = None,
-    time: str | None = None,
-    by: list[str] | None = None,
+    value: options.ColumnList = None,
+    time: options.Column = None,
+    by: options.ColumnList = None,
     representation: str | None = None,
     window: int | None = None,
-    truth: str | None = None,
+    truth: options.Truth = None,
     scheduler: str | None = None,
     output: options.OutputGroup = options.NO_OUTPUT,
     cut: options.CutGroup = options.NO_CUT,
@@ -53,14 +51,10 @@ def series(
         What a table method is given: residuals, windows, values, or case1 to case5 of the fuzzy study.
     window
         The points in a window, for --method discords and for --representation windows.
-    truth
-        A column of labels, 1 or 0, to judge the result against. The scan does not see it.
     scheduler
         Share out the series on a Dask cluster: its scheduler's address, or local to start one here.
     """
     output.check(file)
-    if file == "-" and sys.stdin.isatty():
-        raise InputError("Name a file to scan.")
     is_discords = (method.method or "").lower() == "discords"
     if is_discords and method.set:
         raise InputError("discords has no settings for --set. Give its window with --window.")

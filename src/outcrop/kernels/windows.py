@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outcrop.arrays import Floats, Ints, Singles
-from outcrop.kernels.compiled import kernel
+from outcrop.kernels.compiled import helper, kernel
+from outcrop.kernels.robust import median, quantile
 
 PARTS = 8
 
@@ -79,6 +80,57 @@ def nearest_distances(windows: Windows, starts: Ints, known_starts: Ints, apart:
             least = min(least, bits[k])
         bits[count] = least
         distances[i] = math.sqrt(squares[count])
+    return distances
+
+
+@helper
+def _around_oddest(distances: Floats, starts: Ints, stride: int) -> Ints:
+    """Starts at and near those of the windows that are furthest from their matches, in order."""
+    most, apart = min(len(starts) // 8, 512) + 1, max(stride // 4, 1)
+    least = quantile(distances, 1 - most / len(starts))
+    found, count = np.empty(most * (stride // apart + 1), np.int64), 0
+    for i in range(len(starts)):
+        if distances[i] > least:
+            for start in range(starts[i] - stride // 2, starts[i] + (stride + 1) // 2, apart):
+                if (found[count - 1] if count else -1) < start <= starts[-1] and count < len(found):
+                    found[count] = start
+                    count += 1
+    return found[:count]
+
+
+@kernel
+def match_distances(
+    means: Floats,
+    starts: Ints,
+    width: int,
+    is_centred: bool,
+    is_scaled: bool,
+    draws: int,
+    forgives_twins: bool,
+) -> Floats:
+    """From each window to the nearest of `draws` others that are not close to it in time, or else 0."""
+    stride, offsets = max(width // PARTS, 1), np.empty(PARTS, np.int64)
+    for part in range(PARTS):
+        offsets[part] = part * stride % width
+    faint = 0.0
+    if is_scaled:
+        plain, spreads = sketches(Windows(means, offsets, is_centred, faint), starts), np.empty(len(starts))
+        for i in range(len(starts)):
+            squares = 0.0
+            for part in range(PARTS):
+                squares += float(plain[part, i]) ** 2
+            spreads[i] = math.sqrt(squares / PARTS)
+        faint = 0.3 * median(spreads) + 1e-3
+    windows, covered = Windows(means, offsets, is_centred, faint), len(starts) * stride
+    apart = max(width, min(covered // 20, 256))
+    distances = again = nearest_distances(
+        windows, starts, scattered(starts, stride, min(draws, covered)), apart
+    )
+    if forgives_twins and draws < covered:
+        again = nearest_distances(windows, starts, _around_oddest(distances, starts, stride), apart)
+    for i in range(len(starts)):
+        least = min(distances[i], again[i])
+        distances[i] = least if least < math.inf else 0.0
     return distances
 
 

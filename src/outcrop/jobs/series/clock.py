@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -19,18 +18,16 @@ _OFFSET = r"\d:\d\d(?:\.\d+)?\s*([-+])(\d\d):?(\d\d)?\s*$"
 
 @dataclass(frozen=True)
 class Clock:
-    times: pl.Series
-    """As events give them: dates, moments, the user's own numbers, or else positions."""
     column: Column
     instants: Floats
     """Seconds, when the times are dates. NaN for a row that has none."""
     wall: Floats
     """What a clock on the wall showed. It is `instants` itself unless the times have a zone."""
+    is_monthly: bool = False
 
     @classmethod
     def of(cls, times: pl.Series, texts: pl.Series | None = None) -> "Clock":
         """`texts` are the times as written, whose offsets from UTC reading them has dropped."""
-        times = _as_dates(times) if times.dtype.is_numeric() else times
         instants = wall = np.empty(len(times))
         column = learn_column(times, "time", instants)
         if column.zone and texts is not None and texts.dtype == pl.String:
@@ -39,16 +36,16 @@ class Clock:
             wall = instants + (seconds * (1 - 2 * (sign == "-").cast(pl.Int8))).fill_null(0).to_numpy()
         elif column.zone:
             learn_column(times.dt.replace_time_zone(None), "time", wall := np.empty(len(times)))
-        return cls(times, column, instants, wall)
+        return cls(column, instants, wall, column.style == "date" and (times.dt.day() == 1).all())
 
     @property
     def is_dated(self) -> bool:
-        return self.times.dtype.is_temporal()
+        return self.column.style not in ("plain", "year")
 
     def take(self, rows: Ints) -> "Clock":
         instants = self.instants[rows]
         wall = instants if self.wall is self.instants else self.wall[rows]
-        return Clock(self.times.gather(rows), self.column, instants, wall)
+        return Clock(self.column, instants, wall, self.is_monthly)
 
     def readings(self) -> list[Floats]:
         """The times by the wall clock and, if that was changed among them, by an unchanged one."""
@@ -72,10 +69,6 @@ class Clock:
         is_one_day = self.column.style == "moment" and len(days) == 1
         return self._show(row).rpartition(" ")[2] if is_one_day else self._show(row)
 
-    @cached_property
-    def _is_monthly(self) -> bool:
-        return self.column.style == "date" and (self.times.dt.day() == 1).all()
-
     def _moment(self, row: int) -> datetime | None:
         if self.column.style not in ("date", "moment") or not -6e10 < self.wall[row] < 2.5e11:
             return None
@@ -85,7 +78,7 @@ class Clock:
         if (moment := self._moment(row)) is None:
             text = self.column.show(self.instants[row])
             return text if self.is_dated else f"{self.column.name} {text.replace(',', '')}"
-        if self._is_monthly:
+        if self.is_monthly:
             return moment.date().isoformat()[:-3]
         day = f"{WEEKDAYS[moment.weekday()][:3]} {moment.date()}"
         detail = "milliseconds" if moment.microsecond else "seconds" if moment.second else "minutes"
@@ -101,7 +94,7 @@ def epoch_unit(numbers: pl.Series) -> int | None:
     return next((unit for unit in (1, 10**3, 10**6, 10**9) if least < middle / unit < most), None)
 
 
-def _as_dates(numbers: pl.Series) -> pl.Series:
+def as_dates(numbers: pl.Series) -> pl.Series:
     """Epoch numbers as moments, and 20240305 as a date. Other numbers stay as they are."""
     if unit := epoch_unit(numbers):
         microseconds = (numbers.cast(pl.Float64) * (1e6 / unit)).round().cast(pl.Int64, strict=False)

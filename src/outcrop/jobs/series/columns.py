@@ -15,7 +15,7 @@ from outcrop.files.reader import Data, open_source
 from outcrop.files.source import Source, unique_names
 from outcrop.findings.wording import listed
 from outcrop.jobs.answers import answer_columns
-from outcrop.jobs.series.clock import Clock, epoch_unit
+from outcrop.jobs.series.clock import Clock, as_dates, epoch_unit
 from outcrop.table.column import Column
 from outcrop.table.encoded import Prepared, prepare, typed_source
 from outcrop.table.placeholders import find_placeholder
@@ -33,6 +33,8 @@ _TIME_NAME = re.compile(
 class SeriesTable:
     data: Prepared
     """Its table holds the channels."""
+    times: pl.Series
+    """As events give them: dates, moments, the user's own numbers, or else positions."""
     clock: Clock
     by: list[str]
     groups: list[Ints]
@@ -83,24 +85,28 @@ def read_series(
     }
     source, roles = typed_source(source, reading, None, wanted | chosen)
     free = [name for name, role in roles.items() if role != "ignored" and name not in (*values, *keys)]
-    clock, times = _find_clock(source, time, free)
-    free = [name for name in free if name not in times]
+    times, timed = _find_times(source, time, free)
+    times = as_dates(times) if times.dtype.is_numeric() else times
+    clock = Clock.of(times, source.original.get_column(times.name, default=None))
+    free = [name for name in free if name not in timed]
     notes = [f"Left out {listed(answers)}, so as not to see the answer."] if answers and not values else []
-    if not times and not clock.is_dated and source.frame.width > 1:
+    if not timed and not clock.is_dated and source.frame.width > 1:
         notes.append("Found no column of times, so the rows are taken in their order.")
-    if by is None and (keys := _find_keys(source.frame, clock, free, roles)):
+    if by is None and (keys := _find_keys(source.frame, times, free, roles)):
         notes.append(f"Times repeat, so each {listed(keys)} is taken as a series of its own.")
     values = values or _find_values(source.frame, [name for name in free if name not in keys], roles)
     used: dict[str, Role] = {
         **dict.fromkeys(values, "number"),
         **dict.fromkeys(keys, "category"),
-        **dict.fromkeys(times, "time"),
+        **dict.fromkeys(timed, "time"),
     }
     misfits = tuple(each for each in source.misfits if each.column in used or not each.text)
     source = replace(source, misfits=misfits, notes=(*source.notes, *notes))
     prepared = prepare(source, dict.fromkeys(values, "number"))
     schema = replace(prepared.schema, roles={name: used.get(name, "ignored") for name in roles})
-    return SeriesTable(replace(prepared, schema=schema), clock, keys, _groups(source.frame, keys, clock))
+    return SeriesTable(
+        replace(prepared, schema=schema), times, clock, keys, _groups(source.frame, keys, clock)
+    )
 
 
 def _code(column: Column, values: Floats) -> float:
@@ -126,23 +132,23 @@ def _holds_long_times(cells: pl.Series, time: str | None) -> bool:
     return cells.name == time or is_time_name(cells.name) or _is_even(cells.cast(pl.Int64, strict=False))
 
 
-def _find_clock(source: Source, time: str | None, free: Sequence[str]) -> tuple[Clock, list[str]]:
-    """The clock, and the columns that it was read from."""
+def _find_times(source: Source, time: str | None, free: Sequence[str]) -> tuple[pl.Series, list[str]]:
+    """The times, and the columns that they were read from."""
     frame, index = source.frame, source.labels
     if time is None:
         if index is not None and index.dtype.is_temporal():
-            return Clock.of(index), []
+            return index, []
         time = _likeliest_time([frame[name] for name in free])
     if time is None:
-        return Clock.of(pl.int_range(frame.height, eager=True).alias("position")), []
+        return pl.int_range(frame.height, eager=True).alias("position"), []
     times = frame[time] if time in frame.columns or index is None else index
     if not times.count() or not (times.dtype.is_temporal() or times.dtype.is_numeric()):
         example = f', such as "{times.drop_nulls()[0]}"' if times.count() else ""
         raise InputError(f'The time column "{time}" holds neither dates nor numbers{example}.')
     hours = [name for name in free if frame[name].dtype == pl.Time]
     if times.dtype == pl.Date and hours and times.n_unique() < len(times):
-        return Clock.of(frame.select(pl.col(time).dt.combine(pl.col(hours[0]))).to_series()), [time, hours[0]]
-    return Clock.of(times, source.original.get_column(time, default=None)), [time]
+        return frame.select(pl.col(time).dt.combine(pl.col(hours[0]))).to_series(), [time, hours[0]]
+    return times, [time]
 
 
 def _likeliest_time(columns: Sequence[pl.Series]) -> str | None:
@@ -171,15 +177,15 @@ def _is_even(column: pl.Series) -> bool:
 
 
 def _find_keys(
-    frame: pl.DataFrame, clock: Clock, free: Sequence[str], roles: Mapping[str, Role]
+    frame: pl.DataFrame, times: pl.Series, free: Sequence[str], roles: Mapping[str, Role]
 ) -> list[str]:
     """The categories that tell apart rows of the same time, when most times repeat."""
     names = [name for name in free if roles[name] in ("category", "identifier")]
-    if not names or clock.times.n_unique() > 0.75 * frame.height:
+    if not names or times.n_unique() > 0.75 * frame.height:
         return []
 
     def distinct(keys: list[str]) -> int:
-        return frame.select(pl.struct(*keys, pl.lit(clock.times).alias("")).n_unique()).item()
+        return frame.select(pl.struct(*keys, pl.lit(times).alias("")).n_unique()).item()
 
     names = [name for name in names if frame[name].n_unique() <= frame.height / 8]
     keys: list[str] = []

@@ -10,7 +10,7 @@ from outcrop.jobs.series.baseline import Baseline
 from outcrop.kernels.robust import clipped, excess, median, quantile, spread
 from outcrop.kernels.sliding import running_mean, running_median
 from outcrop.kernels.threads import each
-from outcrop.kernels.windows import PARTS, Windows, at_slots, nearest_distances, scattered, sketches
+from outcrop.kernels.windows import PARTS, at_slots, match_distances
 
 STRETCH = 32_768  # windows are matched within this many points, which keeps the work linear
 _NEIGHBOURS = 60
@@ -160,19 +160,5 @@ def _distances(means: Floats, starts: Ints, view: View) -> Floats:
     if covered > STRETCH + part:
         stretches = np.array_split(starts, math.ceil(covered / STRETCH))
         return np.concatenate([_distances(means, stretch, view) for stretch in stretches])
-    offsets = np.arange(PARTS) * part % view.width
-    windows = Windows(means, offsets, view.match != "level", 0.0)
-    if view.match == "scaled shape":
-        spreads = np.sqrt(np.square(sketches(windows, starts), dtype=np.float64).sum(axis=0) / PARTS)
-        windows = windows._replace(faint=0.3 * median(spreads) + 1e-3)
-    apart = max(view.width, min(covered // 20, 256))
-    known = scattered(starts, part, min(view.known, covered))
-    distances = nearest_distances(windows, starts, known, apart)
-    if view.forgives_twins and view.known < covered:
-        count = min(len(starts) // 8, 512) + 1
-        oddest = starts[np.argpartition(distances, -count)[-count:]]
-        shifted = oddest[:, None] + np.arange(-(part // 2), (part + 1) // 2, max(part // 4, 1))
-        known = np.sort(np.minimum(np.maximum(shifted, 0), starts[-1]), axis=None)
-        distances = np.minimum(distances, nearest_distances(windows, starts, known, apart))
-    distances[distances == np.inf] = 0
-    return distances
+    is_centred, is_scaled = view.match != "level", view.match == "scaled shape"
+    return match_distances(means, starts, view.width, is_centred, is_scaled, view.known, view.forgives_twins)

@@ -39,7 +39,7 @@ def series_patterns(series: SeriesTable) -> list[Pattern]:
 def _time_patterns(series: SeriesTable) -> list[Pattern]:
     """Times that repeat, and times that are missing."""
     clock = series.clock
-    name, repeats, missing = clock.times.name, 0, 0
+    name, repeats, missing = clock.column.name, 0, 0
     for rows in series.groups:
         gaps = np.diff(clock.instants[rows])
         repeats += int(np.count_nonzero(gaps == 0))
