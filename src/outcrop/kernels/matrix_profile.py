@@ -163,7 +163,7 @@ def _advance(
     a, b = rows
     change_a, sum_a, inverse_a, best_a = changes[a], sums[a], inverses[a], best[a]
     change_b, sum_b, inverse_b, best_b = changes[b], sums[b], inverses[b], best[b]
-    signs_a = signs_b = 0
+    signs_a = signs_b = np.int64(0)
     for k in range(min(_BAND, len(their_best))):
         change, total, inverse, theirs = their_changes[k], their_sums[k], their_inverses[k], their_best[k]
         one = bands[k] = bands[k] + change_a * total + sum_a * change
@@ -175,7 +175,7 @@ def _advance(
         signs_b |= np.float64((best_b if best_b < theirs else theirs) - two * inverse * inverse_b).view(
             np.int64
         )
-    return signs_a < 0, signs_b < 0
+    return bool(signs_a < 0), bool(signs_b < 0)
 
 
 @fused
