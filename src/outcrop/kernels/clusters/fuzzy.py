@@ -11,9 +11,9 @@ from outcrop.kernels.clusters.tiles import (
     TILE,
     Cloud,
     entry,
+    group_at,
     load_tile,
     measure,
-    spans,
 )
 from outcrop.kernels.compiled import fused, helper, kernel, summing
 from outcrop.kernels.neighbours.lanes import (
@@ -46,53 +46,39 @@ def fuzzy_step(
 
     No membership is kept. The earlier ones are worked out again, but only until one is seen to have moved.
     """
-    is_settled = np.ones(len(centres), np.bool_)
-    for group, first, last in spans(cloud, len(centres), start, stop):
-        if not is_done[group]:
-            is_settled[group] = _fuzzy_step(
-                cloud, centres[group], earlier[group], m, tolerance, first, last, tally[group]
-            )
-    return is_settled
-
-
-@helper
-def _fuzzy_step(
-    cloud: Cloud,
-    centres: Floats,
-    earlier: Floats,
-    m: float,
-    tolerance: float,
-    start: int,
-    stop: int,
-    tally: Floats,
-) -> bool:
-    clusters = len(centres)
+    clusters, is_settled = centres.shape[1], np.ones(len(centres), np.bool_)
     tile, ratios = np.empty((len(cloud.points), LINE)), np.empty((clusters, LINE))
     shares, before = np.empty((clusters + 1, LINE)), np.empty((clusters + 1, LINE))
-    factors, is_settled = np.empty(TILE), tolerance > 0
-    for first in range(start, stop, TILE):
-        count = min(TILE, stop - first)
+    factors, totals, end = np.empty(TILE), shares[clusters], start
+    while end < stop:
+        first = end
+        group, end = group_at(cloud, len(centres), first, min(first + TILE, stop))
+        if is_done[group]:
+            continue
+        count, weights, is_still = end - first, cloud.weights[first:], is_settled[group] and tolerance > 0
         load_tile(cloud, first, count, tile)
-        if is_settled:
-            measure(cloud, tile, count, first + count, earlier, ratios)
+        if is_still:
+            measure(cloud, tile, count, end, earlier[group], ratios)
             _share(cloud, count, m, ratios, before)
-        measure(cloud, tile, count, first + count, centres, ratios)
+        measure(cloud, tile, count, end, centres[group], ratios)
         _share(cloud, count, m, ratios, shares)
-        totals, weights = shares[clusters], cloud.weights[first:]
-        for cluster in range(clusters if is_settled else 0):
+        for cluster in range(clusters if is_still else 0):
             for i in range(count):
                 moved = abs(shares[cluster, i] / totals[i] - before[cluster, i] / before[clusters, i])
-                is_settled &= moved < tolerance
+                is_still &= moved < tolerance
+        is_settled[group] = is_still
         # share ** m is share × ratio, so one more power for each row is enough.
         if m == 2:
             for i in range(count):
-                factors[i] = 1 / (totals[i] * totals[i])
+                factors[i] = weights[i] / (totals[i] * totals[i])
         else:
             _raise(totals, -m, count, factors)
+            for i in range(count):
+                factors[i] *= weights[i]
         for cluster in range(clusters):
             for i in range(count):
-                ratios[cluster, i] *= shares[cluster, i] * factors[i] * weights[i]
-        _add_tile(cloud, tile, count, ratios, tally)
+                ratios[cluster, i] *= shares[cluster, i] * factors[i]
+        _add_tile(cloud, tile, count, ratios, tally[group])
     return is_settled
 
 
@@ -102,15 +88,15 @@ def memberships(cloud: Cloud, centres: Floats, m: float, start: int, stop: int, 
     clusters = centres.shape[1]
     tile, ratios = np.empty((len(cloud.points), LINE)), np.empty((clusters, LINE))
     shares = np.empty((clusters + 1, LINE))
-    for group, low, high in spans(cloud, len(centres), start, stop):
-        for first in range(low, high, TILE):
-            count = min(TILE, high - first)
-            load_tile(cloud, first, count, tile)
-            measure(cloud, tile, count, first + count, centres[group], ratios)
-            _share(cloud, count, m, ratios, shares)
-            for cluster in range(clusters):
-                for i in range(count):
-                    out[cluster, first + i] = shares[cluster, i] / shares[clusters, i]
+    while start < stop:
+        group, end = group_at(cloud, len(centres), start, min(start + TILE, stop))
+        load_tile(cloud, start, end - start, tile)
+        measure(cloud, tile, end - start, end, centres[group], ratios)
+        _share(cloud, end - start, m, ratios, shares)
+        for cluster in range(clusters):
+            for i in range(end - start):
+                out[cluster, start + i] = shares[cluster, i] / shares[clusters, i]
+        start = end
 
 
 @helper

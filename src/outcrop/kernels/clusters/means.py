@@ -11,10 +11,10 @@ from outcrop.kernels.clusters.tiles import (
     TILE,
     Cloud,
     entry,
+    group_at,
     is_all_plain,
     load_tile,
     measure,
-    spans,
 )
 from outcrop.kernels.compiled import helper, kernel, step
 from outcrop.kernels.neighbours.lanes import (
@@ -44,24 +44,18 @@ def nearest(
     second: Floats,
 ) -> None:
     """Each row's nearest among the first `counts` centres, its gap to it, and its gap to the next."""
-    for group, first, last in spans(cloud, len(centres), start, stop):
-        _nearest(cloud, centres[group, : counts[group]], first, last, labels, least, second)
-
-
-@helper
-def _nearest(
-    cloud: Cloud, centres: Floats, start: int, stop: int, labels: Ints, least: Floats, second: Floats
-) -> None:
-    tile, gaps = np.empty((len(cloud.points), LINE)), np.empty((len(centres), LINE))
-    best = np.empty((3, LINE))
-    for first in range(start, stop, TILE):
-        count = min(TILE, stop - first)
-        load_tile(cloud, first, count, tile)
-        measure(cloud, tile, count, first + count, centres, gaps)
-        _two_least(gaps, count, best)
-        own_labels, own_least, own_second = labels[first:], least[first:], second[first:]
+    tile, best = np.empty((len(cloud.points), LINE)), np.empty((3, LINE))
+    gaps = np.empty((centres.shape[1], LINE))
+    while start < stop:
+        group, end = group_at(cloud, len(centres), start, min(start + TILE, stop))
+        count = end - start
+        load_tile(cloud, start, count, tile)
+        measure(cloud, tile, count, end, centres[group, : counts[group]], gaps)
+        _two_least(gaps[: counts[group]], count, best)
         for i in range(count):
-            own_labels[i], own_least[i], own_second[i] = np.int32(best[0, i]), best[1, i], best[2, i]
+            row = np.uint64(start + i)
+            labels[row], least[row], second[row] = np.int32(best[0, i]), best[1, i], best[2, i]
+        start = end
 
 
 @helper
@@ -86,12 +80,15 @@ def _two_least_by_products(
     count: int,
     ahead: int,
     centres: Floats,
-    norms: Floats,
     gaps: Floats,
     best: Floats,
 ) -> bool:
     """For plain columns, by |x|² + |c|² − 2 x·c, which is half the work. False if rounding may decide."""
     width, zero = len(tile), full_like(load(tile, 0), 0.0)
+    for cluster in range(len(centres)):
+        gaps[cluster, -1] = 0.0  # its |c|² is kept where no row's gap goes
+        for column in range(width):
+            gaps[cluster, -1] += centres[cluster, column] * centres[cluster, column]
     for block in range(-(-count // LANES)):
         own = zero
         for column in range(width):
@@ -104,8 +101,8 @@ def _two_least_by_products(
                 cells = load(tile, column * STRIDE + block)
                 first = first + cells * spread(centres, one * width + column)
                 second = second + cells * spread(centres, other * width + column)
-            store(gaps, one * STRIDE + block, own + spread(norms, one) - (first + first))
-            store(gaps, other * STRIDE + block, own + spread(norms, other) - (second + second))
+            store(gaps, one * STRIDE + block, own + full_like(own, gaps[one, -1]) - (first + first))
+            store(gaps, other * STRIDE + block, own + full_like(own, gaps[other, -1]) - (second + second))
     _two_least(gaps, count, best)
     is_clear = True
     for i in range(count):
@@ -121,31 +118,25 @@ def recentre(cloud: Cloud, tally: Floats, centres: Floats, drift: Floats) -> Non
     `drift` becomes the most that this can have cut, for a row of each cluster, the lead of its own centre.
     """
     for group in range(len(centres)):
-        _recentre(cloud, tally[group], centres[group], drift[group])
-
-
-@helper
-def _recentre(cloud: Cloud, tally: Floats, centres: Floats, drift: Floats) -> None:
-    farthest = 0.0
-    for cluster in range(len(centres)):
-        moved, weight = 0.0, tally[cluster, -1]
-        for column in range(centres.shape[1]):
-            slot, old = cloud.slots[column], centres[cluster, column]
-            new = old
-            if cloud.is_category[column]:
-                most = 1e-9 * abs(weight)
-                for level in range(cloud.slots[column + 1] - slot):
-                    if tally[cluster, slot + level] > most:
-                        new, most = float(level), tally[cluster, slot + level]
-            elif weight > 0 and weight - tally[cluster, slot + 1] > 1e-9 * weight:
-                new = tally[cluster, slot] / (weight - tally[cluster, slot + 1])
-            way = min(abs(new - old), 1.0 if cloud.is_category[column] else np.inf)
-            moved += way * way if cloud.is_euclidean else way
-            centres[cluster, column] = new
-        drift[cluster] = math.sqrt(moved) if cloud.is_euclidean else moved
-        farthest = max(farthest, drift[cluster])
-    for cluster in range(len(centres)):
-        drift[cluster] += farthest
+        farthest = 0.0
+        for cluster in range(centres.shape[1]):
+            sums, centre, moved = tally[group, cluster], centres[group, cluster], 0.0
+            for column in range(len(centre)):
+                slot, new, weight = cloud.slots[column], centre[column], sums[-1]
+                if cloud.is_category[column]:
+                    most = 1e-9 * abs(weight)
+                    for level in range(cloud.slots[column + 1] - slot):
+                        if sums[slot + level] > most:
+                            new, most = float(level), sums[slot + level]
+                elif weight > 0 and weight - sums[slot + 1] > 1e-9 * weight:
+                    new = sums[slot] / (weight - sums[slot + 1])
+                way = min(abs(new - centre[column]), 1.0 if cloud.is_category[column] else np.inf)
+                moved += way * way if cloud.is_euclidean else way
+                centre[column] = new
+            drift[group, cluster] = math.sqrt(moved) if cloud.is_euclidean else moved
+            farthest = max(farthest, drift[group, cluster])
+        for cluster in range(centres.shape[1]):
+            drift[group, cluster] += farthest
 
 
 @kernel
@@ -164,69 +155,50 @@ def reassign(
     `leads` bounds how much nearer a row's own centre is than any other, so most rows need no measuring
     (Hamerly, 2010). A row starts with the label -1 and no lead.
     """
-    moves = np.zeros(len(centres), np.int64)
-    for group, first, last in spans(cloud, len(centres), start, stop):
-        moves[group] = _reassign(
-            cloud, centres[group], drift[group], first, last, labels, leads, tally[group]
-        )
-    return moves
-
-
-@helper
-def _reassign(
-    cloud: Cloud,
-    centres: Floats,
-    drift: Floats,
-    start: int,
-    stop: int,
-    labels: Ints,
-    leads: Floats,
-    tally: Floats,
-) -> int:
-    points = cloud.points
-    tile, gaps = np.empty((len(points), LINE)), np.empty((len(centres), LINE))
-    rows, best, norms = np.empty(TILE, np.int64), np.empty((4, LINE)), np.zeros(len(centres))
-    least, second, by_products = best[1], best[2], len(points) >= _WIDE and is_all_plain(cloud)
-    for cluster in range(len(centres) if by_products else 0):
-        for value in centres[cluster]:
-            norms[cluster] += value * value
-    moves, row = 0, start
+    points, moves = cloud.points, np.zeros(len(centres), np.int64)
+    tile, gaps = np.empty((len(points), LINE)), np.empty((centres.shape[1], LINE))
+    rows, best = np.empty(TILE, np.int64), np.empty((4, LINE))
+    by_products, row = len(points) >= _WIDE and is_all_plain(cloud), start
     while row < stop:
-        count = int(np.int64(0))
-        while row < stop and count < TILE:
-            leads[row] -= drift[labels[row]]
-            rows[count] = row
-            count += leads[row] <= 0
+        (group, end), count = group_at(cloud, len(centres), row, stop), int(np.int64(0))
+        own = centres[group]
+        while row < end and count < TILE:
+            at = np.uint64(row)
+            leads[at] -= drift[group, labels[at]]
+            rows[np.uint64(count)] = row
+            count += leads[at] <= 0
             row += 1
         for column in range(len(points)):
             for i in range(count):
                 tile[column, i] = points[column, np.uint64(rows[i])]
-        by_products = by_products and _two_least_by_products(
-            cloud, tile, count, row, centres, norms, gaps, best
-        )
+        by_products = by_products and _two_least_by_products(cloud, tile, count, row, own, gaps, best)
         if not by_products:
-            measure(cloud, tile, count, row, centres, gaps)
+            measure(cloud, tile, count, row, own, gaps)
             _two_least(gaps, count, best)
-        if cloud.is_euclidean:
-            for i in range(count):
-                least[i], second[i] = math.sqrt(least[i]), math.sqrt(second[i])
-        for i in range(count):
-            leads[rows[i]] = second[i] - least[i]
-            if labels[rows[i]] != int(best[0, i]):
-                if labels[rows[i]] >= 0:
-                    _enter(cloud, tile, i, -cloud.weights[rows[i]], tally[labels[rows[i]]])
-                _enter(cloud, tile, i, cloud.weights[rows[i]], tally[int(best[0, i])])
-                labels[rows[i]] = int(best[0, i])
-                moves += 1
+        for i in range(count if cloud.is_euclidean else 0):
+            best[1, i], best[2, i] = math.sqrt(best[1, i]), math.sqrt(best[2, i])
+        moves[group] += _move(cloud, tile, rows[:count], best, labels, leads, tally[group])
     return moves
 
 
 @step
-def _enter(cloud: Cloud, tile: Floats, place: int, weight: float, tally: Floats) -> None:
-    tally[-1] += weight
-    for column in range(len(tile)):
-        slot, share = entry(tile[column, place], cloud.is_category[column])
-        tally[np.uint64(cloud.slots[column] + slot)] += weight * share
+def _move(
+    cloud: Cloud, tile: Floats, rows: Ints, best: Floats, labels: Ints, leads: Floats, tally: Floats
+) -> int:
+    moves = 0
+    for i in range(len(rows)):
+        row, nearest = np.uint64(rows[i]), np.int64(best[0, i])
+        leads[row] = best[2, i] - best[1, i]
+        if labels[row] == nearest:
+            continue
+        for cluster, weight in ((labels[row], -cloud.weights[row]), (nearest, cloud.weights[row])):
+            if cluster >= 0:
+                tally[cluster, -1] += weight
+                for column in range(len(tile)):
+                    slot, share = entry(tile[column, i], cloud.is_category[column])
+                    tally[cluster, np.uint64(cloud.slots[column] + slot)] += weight * share
+        labels[row], moves = nearest, moves + 1
+    return moves
 
 
 @kernel
@@ -235,55 +207,49 @@ def k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, ce
 
     `uniforms` has a line for each centre, with a number for each candidate to try.
     """
-    costs, size = np.empty(len(centres)), len(cloud.weights) // len(centres)
-    points = np.empty((len(cloud.points), size))
-    for group in range(len(centres)):
+    (width, count), groups, zero = cloud.points.shape, len(centres), int(np.int64(0))
+    costs, size, clusters = np.zeros(groups), count // groups, centres.shape[1]
+    labels, leads, counts = np.empty(size, np.int64), np.empty(size), np.empty(1, np.int64)
+    closest, chances, gaps, spare = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    points, candidate = np.empty((width, size)), np.empty((1, 1, width))
+    for group in range(groups):
         load_tile(cloud, group * size, size, points)
-        weights = cloud.weights[group * size : (group + 1) * size]
-        own = Cloud(points, weights, cloud.is_category, cloud.is_plain, cloud.slots, cloud.is_euclidean)
-        costs[group] = _k_means(own, typical[group], uniforms, most_steps, centres[group])
-    return costs
-
-
-@helper
-def _k_means(cloud: Cloud, typical: Floats, uniforms: Floats, most_steps: int, centres: Floats) -> float:
-    width, count = cloud.points.shape
-    labels, leads = np.empty(count, np.int64), np.empty(count)
-    closest, chances, gaps, spare = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    candidate, zero = np.empty((1, width)), int(np.int64(0))
-    for row in range(count):
-        closest[row], chances[row] = np.inf, cloud.weights[row]
-    for cluster in range(len(centres)):
-        best = np.inf
-        for uniform in uniforms[cluster]:
-            drawn = _draw(chances, uniform)
-            for column in range(width):
-                value = cloud.points[column, drawn]
-                candidate[0, column] = value if value == value else typical[column]
-            _nearest(cloud, candidate, zero, count, labels, gaps, spare)
-            cost = 0.0
-            for row in range(count):
-                gaps[row] = min(closest[row], gaps[row] if cloud.is_euclidean else gaps[row] * gaps[row])
-                cost += cloud.weights[row] * gaps[row]
-            if cost < best:
-                best, gaps, leads = cost, leads, gaps
+        weights, own = cloud.weights[group * size : (group + 1) * size], centres[group : group + 1]
+        rows = Cloud(points, weights, cloud.is_category, cloud.is_plain, cloud.slots, cloud.is_euclidean)
+        for row in range(size):
+            closest[row], chances[row] = np.inf, weights[row]
+        counts[0] = 1
+        for cluster in range(clusters):
+            best = np.inf
+            for uniform in uniforms[cluster]:
+                drawn = _draw(chances, uniform)
                 for column in range(width):
-                    centres[cluster, column] = candidate[0, column]
-        for row in range(count):
-            closest[row], chances[row] = leads[row], cloud.weights[row] * leads[row]
+                    value = points[column, drawn]
+                    candidate[0, 0, column] = value if value == value else typical[group, column]
+                nearest(rows, candidate, counts, zero, size, labels, gaps, spare)
+                cost = 0.0
+                for row in range(size):
+                    gaps[row] = min(closest[row], gaps[row] if cloud.is_euclidean else gaps[row] * gaps[row])
+                    cost += weights[row] * gaps[row]
+                if cost < best:
+                    best, gaps, leads = cost, leads, gaps
+                    for column in range(width):
+                        own[0, cluster, column] = candidate[0, 0, column]
+            for row in range(size):
+                closest[row], chances[row] = leads[row], weights[row] * leads[row]
 
-    tally, drift = np.zeros((len(centres), cloud.slots[-1] + 1)), np.zeros(len(centres))
-    for row in range(count):
-        labels[row], leads[row] = -1, 0.0
-    for _ in range(most_steps):
-        if not _reassign(cloud, centres, drift, zero, count, labels, leads, tally):
-            break
-        _recentre(cloud, tally, centres, drift)
-    _nearest(cloud, centres, zero, count, labels, gaps, spare)
-    cost = 0.0
-    for row in range(count):
-        cost += cloud.weights[row] * gaps[row]
-    return cost
+        tally, drift = np.zeros((1, clusters, cloud.slots[-1] + 1)), np.zeros((1, clusters))
+        for row in range(size):
+            labels[row], leads[row] = -1, 0.0
+        for _ in range(most_steps):
+            if not reassign(rows, own, drift, zero, size, labels, leads, tally)[0]:
+                break
+            recentre(rows, tally, own, drift)
+        counts[0] = clusters
+        nearest(rows, own, counts, zero, size, labels, gaps, spare)
+        for row in range(size):
+            costs[group] += weights[row] * gaps[row]
+    return costs
 
 
 @helper

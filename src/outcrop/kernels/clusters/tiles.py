@@ -1,6 +1,5 @@
 """Measuring a tile of rows against centres."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +38,11 @@ class Cloud(NamedTuple):
     is_euclidean: bool
 
 
-@helper
-def spans(cloud: Cloud, groups: int, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
-    """Each group that has rows from `start` to `stop`, with where those start and stop."""
+@step
+def group_at(cloud: Cloud, groups: int, row: int, stop: int) -> tuple[int, int]:
+    """A row's group, and the row that ends it, or `stop` if that is sooner."""
     size = len(cloud.weights) // groups
-    for group in range(start // size, (stop - 1) // size + 1):
-        yield group, max(start, group * size), min(stop, (group + 1) * size)
+    return row // size, min((row // size + 1) * size, stop)
 
 
 @helper
