@@ -91,7 +91,8 @@ def megabytes(paths: list[Path]) -> float:
 def warm_up(paths: list[Path], out: Path, **options: Any) -> Path:
     """Load the kernels, here or on every worker, by scanning a small file."""
     pl.scan_parquet(paths[0]).head(40_000).collect().write_parquet(few := out.with_name("few.parquet"))
-    outcrop.scan_files(few, sample=10_000, batch_rows=5_000, **options).listing()
+    outcrop.scan_files(few, out=out, sample=10_000, batch_rows=5_000, **options).listing()
+    shutil.rmtree(out)
     return few
 
 
@@ -168,6 +169,7 @@ def run_on_workers(paths: list[Path], out: Path, count: int) -> list[Run]:
     """A few rows in few batches and in many, whose difference is the cost of a batch; and then `paths`."""
     from distributed import Client
 
+    shutil.rmtree(out, ignore_errors=True)
     with local_cluster(count) as cluster, Client(cluster) as client:
         few = warm_up(paths, out, client=client)
         sizes = (4_000, 400) if count > 1 else ()

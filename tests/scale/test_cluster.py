@@ -74,7 +74,7 @@ def test_a_workers_error_reaches_the_command_as_one_line(client, logs, capsys):
 
 
 def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(client, logs):
-    options, victim = {"sample": 1_000, "batch_rows": 100}, min(client.run(os.getpid).values())
+    options, victim = {"sample": 1_000, "batch_rows": 200}, min(client.run(os.getpid).values())
     written = []
 
     def kill(stage, done, total):
@@ -85,7 +85,7 @@ def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(client, logs):
     with progress.watching(kill):
         found = outcrop.scan_files(logs, out="checked", client=client, **options)
 
-    assert 3 <= len(written) < 40 and victim not in client.run(os.getpid).values()
+    assert 3 <= len(written) < 20 and victim not in client.run(os.getpid).values()
     assert pl.read_parquet("checked")["row"].to_list() == list(range(4_000))
     assert same_rows(found, outcrop.scan_files(logs, sample=1_000), ["score", "is_outlier"])
 

@@ -124,9 +124,25 @@ def test_the_lazy_rows_outlive_their_result(logs):
     assert rows.collect()["row"].to_list() == list(range(4_000))
 
 
+def test_a_column_with_too_many_levels_to_count_is_set_aside(logs, monkeypatch):
+    monkeypatch.setattr("outcrop.scale.survey._MOST_LEVELS", 4)
+
+    found = outcrop.scan_files(logs, method="iqr", sample=100)
+
+    assert (found.roles["city"], found.roles["product"]) == ("identifier", "identifier")
+    assert "Took city as an identifier: it has over 4 values." in found.notes
+
+
+def test_a_scan_with_no_outliers_has_empty_frames(logs):
+    found = outcrop.scan_files(logs, method=outcrop.methods.ZScore(p=1_000), sample=100)
+
+    assert [found.to_dict()[name] for name in ("outliers", "cells", "summary")] == [[], [], []]
+
+
 def test_the_command_prints_json_writes_a_report_and_judges_against_the_truth(
-    table, mistakes, tmp_path, capsys
+    table, mistakes, tmp_path, capsys, monkeypatch
 ):
+    monkeypatch.setattr("outcrop.api.files_result._PICTURED", 500)
     labelled = table.with_columns(wrong=pl.int_range(pl.len()).is_in(mistakes).cast(pl.Int8))
     write_folder(labelled, tmp_path / "logs", suffix=".csv")
 
@@ -135,7 +151,7 @@ def test_the_command_prints_json_writes_a_report_and_judges_against_the_truth(
 
     document = json.loads(capsys.readouterr().out)
     assert {(each["file"], each["line"]) for each in document["outliers"]} >= {("week-4.csv", 996)}
-    assert document["evaluation"]["recall"] == 1
+    assert document["evaluation"]["recall"] == 1 and document["evaluation"]["true_negatives"] > 3_990
     assert {each["row"] for each in document["cells"]} == set(mistakes)
     assert "A-3994 in week-4.csv line 996" in Path("page.html").read_text()
 

@@ -11,15 +11,13 @@ from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from outcrop.arrays import Floats
 from outcrop.files import store
 from outcrop.files.options import Reading
 from outcrop.files.source import match_column
 from outcrop.files.writer import PathLike
-from outcrop.findings.cuts import CutOptions, benjamini_hochberg_level, conformal_p_values
+from outcrop.findings.cuts import CutOptions
 from outcrop.findings.patterns import Pattern, find_patterns
 from outcrop.findings.wording import counted
 from outcrop.jobs.table import TableModel
@@ -30,6 +28,7 @@ from outcrop.scale.joining import check_fits, write_joined
 from outcrop.scale.judge import Judge
 from outcrop.scale.output import Fingerprint, Output, Receipt
 from outcrop.scale.parts import Parts
+from outcrop.scale.ranking import overall_cut
 from outcrop.scale.scoring import Scoring
 from outcrop.scale.stores import scan_parquet, scratch_folder
 from outcrop.scale.survey import Choices, survey
@@ -103,7 +102,7 @@ def scan_inputs(
             check_fits(output.file, table)
         judge, notes, patterns = _choose_judge(table, request, workers)
         scoring = Scoring(judge.save(output.work) if workers.is_remote else judge, output)
-        cut = _cut(table, judge.model, request.cut, scoring, workers)
+        cut = overall_cut(table, judge.model, request.cut, scoring, workers)
         receipts = list(workers.map(partial(scoring.write_part, cut), table.batches, "Scoring the batches"))
         notes = [*table.notes, *notes, *_batch_notes(table.batches, receipts, notes)]
         scanned = Scanned(table, judge, output, receipts, notes, patterns)
@@ -146,38 +145,6 @@ def _choose_judge(
     if rows < table.rows:
         patterns = [each._replace(reason=f"in the sample, {each.reason}") for each in patterns]
     return judge, notes, patterns
-
-
-def _cut(
-    table: FileTable, model: TableModel, cut: CutOptions, scoring: Scoring, workers: Workers
-) -> CutOptions | float:
-    """A cut that depends on all the scores takes a pass of its own, unless a finished part has it."""
-    count = cut.count(table.rows)
-    if count is None and cut.fdr is None:
-        return cut
-    for part in scoring.output.finished_parts()[:1]:
-        if receipt := scoring.output.receipt(part):
-            return receipt.cut
-    if count:
-        return _least_of_highest(
-            workers.map(partial(scoring.highest, count), table.batches, "Ranking"), count
-        )
-    assert cut.fdr is not None and model.reference is not None
-    scores = np.concatenate(
-        list(workers.map(partial(scoring.significant, cut.fdr), table.batches, "Ranking"))
-    )
-    # The rows left out have the highest p-values, so they count only towards the number of tests.
-    fdr = cut.fdr * len(scores) / table.rows
-    return benjamini_hochberg_level(scores, conformal_p_values(scores, model.reference), fdr)
-
-
-def _least_of_highest(parts: Iterable[Floats], count: int) -> float:
-    kept: list[Floats] = []
-    for scores in parts:
-        kept.append(scores)
-        if sum(map(len, kept)) > 2 * count:
-            kept = [np.partition(np.concatenate(kept), -count)[-count:].copy()]
-    return float(np.partition(np.concatenate(kept), -count)[-count])
 
 
 def _batch_notes(batches: Sequence[Batch], receipts: Sequence[Receipt], said: Sequence[str]) -> list[str]:

@@ -16,9 +16,9 @@ from outcrop.scale.batches import Batch
 from outcrop.scale.shape import cell_type
 from outcrop.scale.table import FileTable
 from outcrop.scale.workers import Workers
-from outcrop.table.column import as_text, levels_column
-from outcrop.table.encoded import Prepared, prepare, prepare_like, typed_source
-from outcrop.table.roles import USED, chosen_roles, infer_role
+from outcrop.table.column import Column, as_text, levels_column
+from outcrop.table.encoded import Prepared, Schema, prepare, prepare_like, typed_source
+from outcrop.table.roles import Role, chosen_roles, infer_role
 
 LABELS_REFUSAL = (
     "Labels would be lost in a sample of the files. Fit a model to the labelled rows, and scan with that."
@@ -69,43 +69,52 @@ def survey(table: FileTable, choices: Choices, workers: Workers) -> tuple[Prepar
         raise InputError(LABELS_REFUSAL)
     cells = table.sample(choices.sample, choices.seed, workers)
     source, roles = typed_source(cells, table.shape.reading, None, chosen, choices.probability)
-    counts: dict[str, pl.DataFrame] = {}
-    notes = []
-    if source.frame.height < table.rows:
-        sample = counted(source.frame.height, "row")
-        notes.append(f"Learnt from a random sample of {sample}, and from the count of every level.")
-        if _counts_up(table, source) and source.frame.columns[0] not in chosen:
-            roles[source.frame.columns[0]] = "identifier"
-        unsure = [name for name, role in roles.items() if role == "constant" and name not in chosen]
+    notes, counts = list(source.notes), {}
+    if (rows := source.frame.height) < table.rows:
+        notes.append(
+            f"Learnt from a random sample of {counted(rows, 'row')}, and from the count of every level."
+        )
+        free = {name: role for name, role in roles.items() if name not in chosen}
         levelled = [name for name, role in roles.items() if role in ("category", "boolean")]
-        counts = _count_levels(table, [*levelled, *unsure], workers)
-        for name in unsure:
-            if (name not in counts or len(counts[name]) > 1) and source.frame[name].count():
-                kind = cell_type(source.frame[name].dtype)
-                roles[name] = "category" if kind == "text" else kind
+        counts = _count_levels(
+            table, [*levelled, *(name for name in free if free[name] == "constant")], workers
+        )
+        roles |= _corrected(free, table, source, counts)
         for name in (name for name in levelled if name not in counts):
             if name in groups:
-                raise InputError(
-                    f'"{name}" would form more than {_MOST_LEVELS:,} groups, which is the limit.'
-                )
+                raise InputError(f'"{name}" would form over {_MOST_LEVELS:,} groups, which is the limit.')
             roles[name] = "identifier"
-            notes.append(f"Took {name} as an identifier: it has more than {_MOST_LEVELS:,} values.")
-    schema = prepare(source, roles).schema
-    columns = tuple(
-        levels_column(each.name, each.role, counts[each.name])
-        if each.is_category and each.name in counts
-        else each
-        for each in schema.columns
-    )
+            notes.append(f"Took {name} as an identifier: it has over {_MOST_LEVELS:,} values.")
+
+    def exact(column: Column) -> Column:
+        is_counted = column.is_category and column.name in counts
+        return levels_column(column.name, column.role, counts[column.name]) if is_counted else column
+
+    columns = tuple(map(exact, prepare(source, roles).schema.columns))
     # Encoded just as the batches will be, so that its rows are known again among theirs.
-    data = prepare_like(replace(schema, columns=columns), cells, table.shape.reading)
-    data = replace(data, source=replace(data.source, notes=(*source.notes, *notes)))
-    used = [name for name, role in roles.items() if role in USED]
-    return data, [used.index(name) for name in groups]
+    data = prepare_like(Schema(roles, columns), cells, table.shape.reading)
+    used = [column.name for column in columns]
+    return replace(data, source=replace(data.source, notes=tuple(notes))), [
+        used.index(name) for name in groups
+    ]
+
+
+def _corrected(
+    roles: Mapping[str, Role], table: FileTable, sample: Source, counts: Mapping[str, pl.DataFrame]
+) -> dict[str, Role]:
+    """A sample hides that a column varies now and then, and that one numbers the rows."""
+    corrected: dict[str, Role] = {}
+    for name, role in roles.items():
+        varies = name not in counts or len(counts[name]) > 1
+        if role == "constant" and varies and sample.frame[name].count():
+            kind = cell_type(sample.frame[name].dtype)
+            corrected[name] = "category" if kind == "text" else kind
+    if (first := sample.frame.columns[0]) in roles and _counts_up(table, sample):
+        corrected[first] = "identifier"
+    return corrected
 
 
 def _counts_up(table: FileTable, sample: Source) -> bool:
-    """Whether the first column numbers the rows, which a sample of them cannot show."""
     first = sample.frame.to_series()
     if not first.dtype.is_numeric() or sample.frame.width <= 2:
         return False
@@ -128,14 +137,11 @@ def _count_levels(table: FileTable, names: Sequence[str], workers: Workers) -> d
 
 
 def _count_batch(names: Sequence[str], batch: Batch) -> dict[str, pl.DataFrame]:
-    frame = batch.shape.source(batch.read(names)).frame
-    return {
-        cells.name: cells.to_frame("text")
-        .group_by("text", maintain_order=True)
-        .len("count")
-        .cast({"count": pl.Int64})
-        for cells in frame
-    }
+    def count(cells: pl.Series) -> pl.DataFrame:
+        counts = cells.to_frame("text").group_by("text", maintain_order=True).len("count")
+        return counts.cast({"count": pl.Int64})
+
+    return {cells.name: count(cells) for cells in batch.shape.source(batch.read(names)).frame}
 
 
 def _summed(counts: pl.DataFrame) -> pl.DataFrame:
