@@ -156,6 +156,18 @@ def test_the_command_prints_json_writes_a_report_and_judges_against_the_truth(
     assert "A-3994 in week-4.csv line 996" in Path("page.html").read_text()
 
 
+def test_the_report_gives_the_reasons_that_the_parts_hold():
+    points = np.random.default_rng(0).normal(size=(3_000, 4))
+    points[::150] = 12 + 0.05 * points[::150]
+    pl.DataFrame(points).write_parquet("points.parquet")
+
+    found = outcrop.scan_files("points.parquet", sample=500, batch_rows=1_000)
+
+    lines = next(each for each in found.report_summary().sections if each.name == "findings").text["lines"]
+    assert "collective" in found.outliers["kind"]
+    assert [line["reason"] for line in lines] == found.outliers["reason"].to_list()
+
+
 def test_the_command_reads_a_large_file_in_batches(table, monkeypatch, capsys):
     table.write_csv("large.csv")
     monkeypatch.setattr("outcrop.scale.inputs._LARGE_BYTES", {"text": 1_000})

@@ -1,6 +1,7 @@
 """What a scan of files returns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -78,7 +79,22 @@ class FilesResult(Result):
     @cached_property
     def outcome(self) -> Outcome:  # type: ignore[override]
         """Of the rows that a report pictures: the listed outliers among a random sample."""
-        return self._outcome_of(self._pictured)
+        outcome, listed = self._outcome_of(self._pictured), self._parts.listed(MOST_LISTED)
+        places = np.searchsorted(self._pictured, listed["row"].to_numpy())
+        recorded = listed.select("kind", "rule", "column", "reason", row=places)
+
+        def explain(rows: Ints) -> pl.DataFrame:
+            # Among other rows, a group has another size. What the parts say comes first.
+            again = outcome.findings(rows)
+            main = recorded.filter(pl.col("row").is_in(rows.tolist())).join(
+                again, on=recorded.columns, how="left"
+            )
+            others = again.filter(pl.col("cell_score").is_not_null() | ~pl.col("row").is_in(places.tolist()))
+            return pl.concat([main.select(again.columns), others]).unique(
+                ["row", "reason"], keep="first", maintain_order=True
+            )
+
+        return replace(outcome, judgement=replace(outcome.judgement, explain=explain))
 
     def top(self, n: int = 10) -> pl.DataFrame:
         """The `n` oddest rows, each with a reason, whether flagged or not."""
@@ -134,7 +150,7 @@ class FilesResult(Result):
         shown = self._parts.listed(MOST_LISTED)
         rows = np.searchsorted(self._pictured, shown["row"].to_numpy())
         called = shown.select(pl.concat_str("name", where(shown), separator=" in ", ignore_nulls=True))
-        names = pl.repeat("", len(self._pictured), eager=True).alias("where")
+        names = pl.repeat("", len(self._pictured), eager=True).alias(self._parts.key or "file")
         return table_sections(self.outcome, names.scatter(rows, called.to_series()), rows)
 
     def headline(self) -> str:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -27,7 +28,7 @@ ClientLike: TypeAlias = "Client | str"
 _LOOPBACK = "127.0.0.1"
 _THREAD_CAPS = ("POLARS_MAX_THREADS", "OUTCROP_THREADS")
 _MOST_AT_ONCE = 4  # bounds memory; each batch spreads its own work over all the cores
-_MOST_SUBMITTED = 2_000
+_TASKS_A_THREAD, _LARGEST_BUNDLE, _SUBMITTED = 16, 64, 2_000
 
 
 class Workers:
@@ -65,11 +66,18 @@ class Cluster(Workers):
     def map(self, work: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]:
         from distributed import KilledWorker
 
-        def submit(item: T) -> Any:
-            return self._client.submit(work, item, key=f"outcrop-{stage.split()[0].lower()}-{uuid4().hex}")
+        def submit(bundle: Sequence[T]) -> Any:
+            # In the function, where Dask does not search the items for futures.
+            task = partial(_each_of, work, bundle)
+            return self._client.submit(task, key=f"outcrop-{stage.split()[0].lower()}-{uuid4().hex}")
 
+        # A task costs the scheduler a few milliseconds, which would hold back a large cluster.
+        threads = max(sum(self._client.nthreads().values()), 1)
+        size = min(len(items) // (_TASKS_A_THREAD * threads) + 1, _LARGEST_BUNDLE)
+        bundles = [items[start : start + size] for start in range(0, len(items), size)]
         try:
-            yield from _in_order(submit, items, _MOST_SUBMITTED, stage)
+            for results in _in_order(submit, bundles, max(4 * threads, _SUBMITTED // size), stage):
+                yield from results
         except KilledWorker as error:
             raise InputError(
                 "The same task has killed several workers, which usually means that they lack memory."
@@ -79,6 +87,10 @@ class Cluster(Workers):
         for worker, sees in self._client.run(os.path.exists, str(path), on_error="ignore").items():
             if not sees:
                 raise InputError(f"The worker {worker} cannot see {path}. {advice}")
+
+
+def _each_of(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    return [work(item) for item in items]
 
 
 def _in_order(submit: Callable[[T], Any], items: Sequence[T], ahead: int, stage: str) -> Iterator[Any]:
