@@ -61,6 +61,8 @@ def test_series_by_group_give_the_events_that_one_process_does(client, tmp_path,
     )
 
     assert found.rows.equals(expected.rows) and found.events.equals(expected.events)
+    with pytest.raises(InputError, match="never writes over its input"):
+        found.write("logs/week-1.parquet")
     assert main(["series", "logs", "--by", "host", "--scheduler", client.scheduler.address]) == 0
     assert capsys.readouterr().out.startswith(expected.headline()) and len(expected.events) >= 2
 
@@ -74,18 +76,18 @@ def test_a_workers_error_reaches_the_command_as_one_line(client, logs, capsys):
 
 
 def test_no_row_is_lost_or_doubled_when_a_worker_is_killed(client, logs):
-    options, victim = {"sample": 1_000, "batch_rows": 200}, min(client.run(os.getpid).values())
+    options, victim = {"sample": 1_000, "batch_rows": 150}, min(client.run(os.getpid).values())
     written = []
 
     def kill(stage, done, total):
-        if (stage, done) == ("Scoring the batches", 3):
+        if (stage, done) == ("Scoring the batches", 2):
             os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM))
             written.extend(Path("checked").glob("*.parquet"))
 
     with progress.watching(kill):
         found = outcrop.scan_files(logs, out="checked", client=client, **options)
 
-    assert 3 <= len(written) < 20 and victim not in client.run(os.getpid).values()
+    assert 2 <= len(written) < 28 and victim not in client.run(os.getpid).values()
     assert pl.read_parquet("checked")["row"].to_list() == list(range(4_000))
     assert same_rows(found, outcrop.scan_files(logs, sample=1_000), ["score", "is_outlier"])
 

@@ -12,6 +12,7 @@ from outcrop.api.result import Result, records
 from outcrop.api.tables import choose_method
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data
+from outcrop.files.writer import PathLike
 from outcrop.findings.cuts import CutOptions
 from outcrop.findings.outcome import Outcome
 from outcrop.findings.patterns import Pattern
@@ -23,7 +24,8 @@ from outcrop.jobs.series.survey import seasons_in_words, series_patterns
 from outcrop.methods import Method
 from outcrop.report.series import series_sections
 from outcrop.report.summary import Section
-from outcrop.scale.inputs import is_many
+from outcrop.scale.inputs import Inputs, is_many
+from outcrop.scale.output import check_file
 from outcrop.scale.series import series_source, spread_over
 from outcrop.scale.table import FileTable
 from outcrop.scale.workers import ClientLike, workers_of
@@ -33,14 +35,19 @@ from outcrop.table.column import as_text
 class SeriesResult(Result):
     """A result whose outliers are merged into `events`."""
 
-    def __init__(self, outcome: Outcome, stretches: Events) -> None:
+    def __init__(self, outcome: Outcome, stretches: Events, inputs: Inputs | None = None) -> None:
         super().__init__(outcome)
-        self.merged = stretches
+        self.merged, self._inputs = stretches, inputs
 
     @property
     def events(self) -> pl.DataFrame:
         """The odd stretches, strongest first."""
         return self._events
+
+    def write(self, path: PathLike) -> None:
+        if self._inputs:
+            check_file(path, self._inputs)
+        super().write(path)
 
     def headline(self) -> str:
         series, count = self.merged.series, len(self.merged.stretches)
@@ -137,11 +144,12 @@ def scan_series(
     plan = Plan.of(choose_series_method(method), representation, window, seed)
     cut = CutOptions(sensitivity=sensitivity, top=top, contamination=contamination)
     data = FileTable.at(data, reading) if is_many(data) else data
+    inputs = None
     if isinstance(data, FileTable):
-        data, reading = series_source(data, ignore, types), data.shape.reading
+        data, reading, inputs = series_source(data, ignore, types), data.shape.reading, data.inputs
     series = read_series(data, value, time, by, ignore, types, reading)
     with workers_of(client) as workers:
-        return SeriesResult(*scan_lines(series, plan, cut, spread_over(workers)))
+        return SeriesResult(*scan_lines(series, plan, cut, spread_over(workers)), inputs)
 
 
 def choose_series_method(method: Method | str | None) -> Method | Literal["discords"]:
