@@ -106,8 +106,8 @@ class Output:
 
     def check(self, *inputs: Data) -> None:
         """Fail before the work, not after it."""
-        if self.show < 0:
-            raise InputError("--show must not be negative.")
+        if not 0 <= self.show <= 10**9:
+            raise InputError("--show must be from 0 to 1,000,000,000.")
         if self.out:
             check_format(self.out)
             check_target(self.out, inputs)
