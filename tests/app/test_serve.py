@@ -14,7 +14,8 @@ from outcrop.cli import main
 def test_it_prints_the_address_of_the_file_and_stops_cleanly(tmp_path):
     samples.mixed().write_csv(path := tmp_path / "people.csv", separator="|")
     (scratch := tmp_path / "scratch").mkdir()
-    command = [sys.executable, "-m", "outcrop", "app", path, "--separator", "|", "--verdicts", tmp_path]
+    command = [sys.executable, "-m", "outcrop", "app", path, "--separator", "|", "--verdict-folder"]
+    command.append(tmp_path)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}, text=True, **pipes) as app:
         try:

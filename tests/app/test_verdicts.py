@@ -89,6 +89,8 @@ def test_format_version_1_opens_and_is_kept_whole(client, tmp_path):
     [
         (VERSION_1[:-9], "damaged"),
         (VERSION_1.replace("22", '"22"'), "damaged"),
+        (VERSION_1.replace("22", "9" * 25), "damaged"),
+        pytest.param("[" * 100_000, "damaged", id="nested"),
         ("[]", "damaged"),
         (VERSION_1.replace('"version": 1', '"version": 2'), "Upgrade Outcrop"),
     ],

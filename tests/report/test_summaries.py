@@ -41,6 +41,22 @@ def test_peers_are_the_rows_that_the_reason_compares_with():
     assert all(60 < total < 110 for total in picture_of(found, "790.10")["dots"])
 
 
+@pytest.mark.parametrize("method", [outcrop.methods.KMeans, outcrop.methods.FuzzyCMeans])
+def test_each_group_has_clusters_of_its_own(method):
+    sides = {"north": made.blobs(), "south": made.blobs(100) + 50, "lone": made.blobs()[1:2]}
+    table = pl.concat(rows.with_columns(side=pl.lit(side)) for side, rows in sides.items())
+    found = outcrop.scan(table.sample(fraction=1, shuffle=True, seed=0), by="side", method=method(clusters=3))
+    shown = sections(found)
+
+    assert {name: size for name, size, *_ in shown["clusters"].text["clusters"]} == {
+        f"{cluster} of {side}": rows * share // 10
+        for side, rows in [("north", 300), ("south", 100)]
+        for cluster, share in enumerate([5, 3, 2])
+    }
+    assert any(each["caption"].endswith("cluster 0 of north") for each in shown["findings"].chart["pictures"])
+    assert any("cluster 0" in each["cluster"] for each in shown["findings"].chart["details"])
+
+
 def test_peers_come_from_the_group_or_the_cluster():
     frame = pl.DataFrame({"shop": ["a", "b"] * 50, "size": np.tile([1, 100], 50) + np.linspace(0, 1, 100)})
     frame[0, "size"] = 50

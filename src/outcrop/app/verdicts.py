@@ -53,7 +53,7 @@ class VerdictFile:
             return []
         try:
             document = json.loads(read_bytes(self.path))
-        except ValueError:
+        except (ValueError, RecursionError):
             document = None
         match document:
             case {"version": int(version)} if version > FORMAT_VERSION:
@@ -84,6 +84,6 @@ def _lines(source: Source) -> pl.Series:
 
 def _is_verdict(entry: object) -> bool:
     match entry:
-        case {"sheet": str() | None, "line": int(), "is_outlier": bool()}:
-            return True
+        case {"sheet": str() | None, "line": int(line), "is_outlier": bool()}:
+            return 0 <= line < 2**63
     return False

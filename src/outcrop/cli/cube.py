@@ -20,14 +20,14 @@ from outcrop.scale.inputs import is_large, is_many
 
 
 def cube(
-    file: options.File,
+    file: options.File = "-",
     /,
     *,
-    dimensions: list[str] | None = None,
-    measure: str | None = None,
+    dimensions: options.ColumnList = None,
+    measure: options.Column = None,
     aggregate: Aggregate | None = None,
     by: list[str] | None = None,
-    where: list[str] | None = None,
+    where: options.Pairs = None,
     depth: int | None = None,
     threshold: float | None = None,
     output: options.OutputGroup = options.NO_OUTPUT,

@@ -19,7 +19,7 @@ def app(
     *,
     port: int = 0,
     no_browser: bool = False,
-    verdicts: Path = Path("~/.outcrop/verdicts"),
+    verdict_folder: Path = Path("~/.outcrop/verdicts"),
     max_upload: int = 2_000,
     reading: options.ReadingGroup = options.NO_READING,
 ) -> None:
@@ -40,7 +40,7 @@ def app(
         The port on 127.0.0.1. With 0, any that is free.
     no_browser
         Only print the address.
-    verdicts
+    verdict_folder
         The folder that keeps verdicts.
     max_upload
         The largest file that can be dropped in, in MB.
@@ -53,7 +53,7 @@ def app(
     given = {f"reading.{name}": value for name, value in asdict(reading).items() if value is not None}
     if given and file is None:
         raise InputError("Reading options need a file. For one that you drop in, set them in the app.")
-    server, page = Server(port, verdicts.expanduser(), max_upload), ""
+    server, page = Server(port, verdict_folder.expanduser(), max_upload), ""
     if file:
         texts = {
             name: str(value).lower() if isinstance(value, bool) else str(value)

@@ -7,7 +7,7 @@ import polars as pl
 
 from outcrop.arrays import Ints
 from outcrop.findings.outcome import Outcome
-from outcrop.report.clusters import belonging, cluster_labels
+from outcrop.report.clusters import Clusters
 from outcrop.report.peers import Peers
 from outcrop.report.summary import MOST_LISTED, Section, texts
 from outcrop.table.encoded import Prepared
@@ -21,8 +21,8 @@ def findings_section(outcome: Outcome, names: pl.Series, rows: Ints) -> Section:
     listed, scores = rows[:MOST_LISTED], outcome.judgement.scores
     findings = outcome.findings(listed).with_columns(pl.col("expected").fill_null(np.nan))
     suspects = _with_cells(outcome.data, findings).rows_by_key("row", named=True)
-    labels = cluster_labels(outcome)
-    peers = Peers(outcome.data.table, scores >= outcome.cut, labels)
+    clusters = Clusters.of(outcome)
+    peers = Peers(outcome.data.table, scores >= outcome.cut, clusters)
     lines: list[dict[str, Any]] = []
     details: list[dict[str, Any]] = []
     for row, name in zip(listed.tolist(), texts(names.gather(listed)), strict=True):
@@ -38,8 +38,8 @@ def findings_section(outcome: Outcome, names: pl.Series, rows: Ints) -> Section:
                 "among": peers.place(row, main["column"], main["kind"], main["reason"], main["expected"]),
             }
         )
-    if labels is not None:
-        for detail, words in zip(details, belonging(outcome, labels, listed), strict=True):
+    if clusters is not None:
+        for detail, words in zip(details, clusters.belonging(listed), strict=True):
             detail["cluster"] = words
     columns, left_out = _context_cells(outcome.data, listed)
     return Section(

@@ -7,7 +7,7 @@ import numpy as np
 from outcrop.arrays import Floats, Ints
 from outcrop.findings.outcome import Outcome
 from outcrop.findings.wording import listed
-from outcrop.report.clusters import cluster_labels
+from outcrop.report.clusters import Clusters
 from outcrop.report.summary import MOST_LISTED, Section, coordinates, sample
 from outcrop.table.encoded import Table
 from outcrop.table.space import Space
@@ -24,7 +24,7 @@ def map_section(outcome: Outcome, rows: Ints) -> Section:
     others = np.setdiff1d(sample(len(table), _MAP_ROWS), rows)
     shown = np.concatenate([rows, others])
     points, titles = _project(table.take(shown).select(sample(table.width, _MAP_COLUMNS)))
-    clusters = cluster_labels(outcome)
+    clusters = Clusters.of(outcome)
     return Section(
         "map",
         "Map of the rows",
@@ -35,7 +35,7 @@ def map_section(outcome: Outcome, rows: Ints) -> Section:
             "titles": titles,
             "listed": rows.tolist(),
             "flagged": (judgement.scores[shown] >= outcome.cut).astype(int).tolist(),
-            "clusters": None if clusters is None else clusters[shown].tolist(),
+            "clusters": None if clusters is None or clusters.groups is not None else clusters.of_row[shown].tolist(),
         },
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from outcrop.arrays import Bools, Floats, Ints
 from outcrop.findings.wording import counted, listed, with_value
+from outcrop.report.clusters import Clusters
 from outcrop.report.summary import coordinates
 from outcrop.table.column import Column
 from outcrop.table.encoded import Table
@@ -24,11 +25,11 @@ Context = tuple[tuple[int, float], ...]
 class Peers:
     """Pictures of a column's values. Findings with the same peers share one."""
 
-    def __init__(self, table: Table, is_flagged: Bools, clusters: Ints | None) -> None:
+    def __init__(self, table: Table, is_flagged: Bools, clusters: Clusters | None) -> None:
         self._table, self._ordinary = table, np.flatnonzero(~is_flagged)
         self._clusters = clusters
         self._positions = {column.name: j for j, column in enumerate(table.columns)}
-        self._drawn: dict[tuple[int, Context, int | None, float | None], int] = {}
+        self._drawn: dict[tuple[int, Context, int, float | None], int] = {}
         self._by_level, self._members = cache(self._sort_by_level), cache(self._find_members)
         self.pictures: list[dict[str, Any]] = []
 
@@ -38,11 +39,11 @@ class Peers:
             return None
         column, value = self._table.columns[position], float(self._table.values[position, row])
         context = self._context(row, position, reason) if kind == "contextual" else ()
-        cluster = None if self._clusters is None else int(self._clusters[row])
+        cluster = -1 if self._clusters is None else int(self._clusters.of_row[row])
         key = position, context, cluster, np.nan_to_num(value, nan=-1) if column.is_category else None
         if key not in self._drawn:
             self._drawn[key] = len(self.pictures)
-            rows, who = self._rows(context) if cluster is None else self._members(cluster)
+            rows, who = self._rows(context) if cluster < 0 else self._members(cluster)
             values = self._table.values[position, rows]
             drawing = _bars(column, values, value) if column.is_category else _dots(values)
             self.pictures.append({"caption": f"{name} in {who}", **drawing})
@@ -79,10 +80,11 @@ class Peers:
         return rows, f"{who} with {listed(traits)}" if traits else who
 
     def _find_members(self, cluster: int) -> tuple[Ints, str]:
-        rows = self._ordinary[np.asarray(self._clusters)[self._ordinary] == cluster]
+        assert self._clusters is not None
+        rows = self._ordinary[self._clusters.of_row[self._ordinary] == cluster]
         if len(rows) < _FEWEST_PEERS:
             return self._rows(())
-        return rows, f"{counted(len(rows), 'unflagged row')} of cluster {cluster}"
+        return rows, f"{counted(len(rows), 'unflagged row')} of cluster {self._clusters.name(cluster)}"
 
     def _sharing(self, levels: list[tuple[int, float]]) -> Ints:
         if not levels:

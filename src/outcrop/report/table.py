@@ -4,7 +4,7 @@ import polars as pl
 
 from outcrop.arrays import Ints
 from outcrop.findings.outcome import Outcome
-from outcrop.report.clusters import cluster_labels, clusters_section
+from outcrop.report.clusters import Clusters, clusters_section
 from outcrop.report.columns import columns_section
 from outcrop.report.findings import findings_section
 from outcrop.report.overview import map_section, scores_section
@@ -13,10 +13,10 @@ from outcrop.report.summary import Section
 
 def table_sections(outcome: Outcome, names: pl.Series, rows: Ints) -> list[Section]:
     """`rows` are those to list, in order, and `names` is what people call every row."""
-    labels = cluster_labels(outcome)
+    clusters = Clusters.of(outcome)
     return [
         findings_section(outcome, names, rows),
-        *([] if labels is None else [clusters_section(outcome, labels)]),
+        *([] if clusters is None else [clusters_section(outcome, clusters)]),
         map_section(outcome, rows),
         scores_section(outcome, rows),
         columns_section(outcome.data),

@@ -79,7 +79,8 @@ def quantum_of(totals: Floats) -> float:
     if not is_step.any():
         return 0.0
     steps, votes = steps[is_step], votes[is_step]
-    _, first, kinds = np.unique(np.log(steps / steps.min()).round(4), return_index=True, return_inverse=True)
+    logs = np.log(steps)
+    _, first, kinds = np.unique((logs - logs.min()).round(4), return_index=True, return_inverse=True)
     step = float(steps[first[np.bincount(kinds, votes).argmax()]])
     return step if np.mean(np.abs(totals / step - np.rint(totals / step)) < 1e-3) > 0.6 else 0.0
 

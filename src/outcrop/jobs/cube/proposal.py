@@ -144,6 +144,7 @@ def _propose_dimensions(
 def _propose_time(sample: pl.DataFrame, names: Sequence[str], sizes: Mapping[str, int]) -> list[str]:
     """The columns that tell the time most finely. Of two dates that are nearly as fine, the first."""
     alone = [name for name in names if dates_of([sample[name]]) is not None]
+    alone.sort(key=lambda name: not sample[name].dtype.is_temporal())  # real dates bring their own levels
     years = [name for name in alone if sample[name].dtype.is_integer()]
     periods = {(name,): sizes[name] for name in alone} | {
         (year, part): sample.n_unique([year, part])

@@ -48,7 +48,7 @@ function draw(node, traces, layout, tools = ["zoom2d", "pan2d", "zoomIn2d", "zoo
     zeroline: false,
     automargin: true,
     separatethousands: true,
-    exponentformat: "SI",
+    exponentformat: "B",
     minexponent: 5,
     fixedrange: !layout.dragmode,
     title: { standoff: 8 },

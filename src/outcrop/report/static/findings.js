@@ -64,10 +64,10 @@ function describeRow(detail, data, index) {
   const { suspects, also, cluster = "" } = data.details[index];
   const cells = new Map(data.columns.map(({ name, cells }) => [name, cells[index]]));
   const beyond = suspects.filter(([name]) => !cells.has(name));
-  const pairs = [...beyond, ...cells].flatMap(([name, text]) => {
+  const pairs = [...beyond, ...cells].map(([name, text]) => {
     const tag = suspects.some(([suspect]) => suspect === name) ? "mark" : "span";
     const value = element(tag, { className: text ? "" : "blank" }, text || "blank");
-    return [element("dt", {}, name), element("dd", {}, value)];
+    return element("div", {}, element("dt", { title: name }, name), element("dd", {}, value));
   });
   const more = data.leftOut - beyond.length;
   detail.querySelector(".cells").replaceChildren(...pairs);

@@ -50,8 +50,9 @@ sections.map = (section, data, page) => () => {
     }
   }
   const others = [...groups].sort(([a], [b]) => a - b).map(([, trace]) => trace);
-  const [xaxis, yaxis] = data.titles.map((title) => ({
-    title: { text: plain(shortened(title, 44)) },
+  const room = [chart.clientWidth - 40, chart.clientHeight - 90];
+  const [xaxis, yaxis] = data.titles.map((title, i) => ({
+    title: { text: plain(shortened(title, Math.floor(room[i] / 7.5))) },
     showticklabels: false,
     showgrid: false,
     showline: true,
@@ -101,7 +102,7 @@ sections.clusters = (section, { first, second, clusters, counts }) => () => {
       title: { text: "cluster" },
       range: [0, Math.max(end - 1, 1)],
       tickvals: wide.map((i) => ends[i] - (counts[i] + 1) / 2),
-      ticktext: wide.map((i) => String(clusters[i])),
+      ticktext: wide.map((i) => plain(shortened(clusters[i], 16))),
       showgrid: false,
     },
     yaxis: { title: { text: "membership" }, range: [0, 1.02], tickformat: ".0%" },
