@@ -61,32 +61,30 @@ def download(page, what, folder):
     return path
 
 
-def test_judging_the_example_by_keyboard_survives_a_reload_and_a_restart(page, tmp_path):
+def test_judging_the_example_by_keyboard_survives_a_reload_and_a_restart(page, client):
     def open_example(client):
         page.goto(client.url)
         page.get_by_role("button", name="Try the example").click()
         settled(page)
 
-    with running(tmp_path) as client:
-        open_example(client)
-        expect(page.locator(".headline")).to_contain_text("5 outliers")
-        first, second, *_ = listed(page)
-        press(page, "j")
-        press(page, "n")
-        assert second not in listed(page) and first in listed(page)
-        expect(page.locator(".headline")).to_contain_text("4 outliers")
-        press(page, "u")
-        expect(page.locator("tr[aria-current]")).to_have_attribute("data-row", str(second))
-        press(page, "n")
-        confirmed = listed(page)[0]
-        press(page, "y")
-        queue = listed(page)
-        page.reload()
-        settled(page)
-        assert listed(page) == queue
-        page.goto("about:blank")
-    with running(tmp_path) as client:
-        open_example(client)
+    open_example(client)
+    expect(page.locator(".headline")).to_contain_text("5 outliers")
+    first, second, *_ = listed(page)
+    press(page, "j")
+    press(page, "n")
+    assert second not in listed(page) and first in listed(page)
+    expect(page.locator(".headline")).to_contain_text("4 outliers")
+    press(page, "u")
+    expect(page.locator("tr[aria-current]")).to_have_attribute("data-row", str(second))
+    press(page, "n")
+    confirmed = listed(page)[0]
+    press(page, "y")
+    queue = listed(page)
+    page.reload()
+    settled(page)
+    assert listed(page) == queue
+    with running(client.server.workspace.verdict_folder) as restarted:
+        open_example(restarted)
         assert listed(page) == queue
         page.get_by_role("button", name="Judged 2").click()
         expect(page.locator('tr [aria-pressed="true"]')).to_contain_text(["Outlier", "Normal"])
@@ -235,7 +233,10 @@ def test_on_a_phone_nothing_is_wider_than_the_screen(page, client):
     settled(page)
     page.get_by_role("button", name="Settings").click()
     page.get_by_label("Method", exact=True).select_option("IQR")
+    page.get_by_text("no groups").click()
+    page.get_by_role("checkbox", name="member").check()
     run(page)
+    expect(page.locator("#command")).to_have_text("outcrop scan data.csv --method iqr --by member")
     page.locator('tr[aria-current] [data-verdict="true"]').click()
     expect(page.locator("#list-judged")).to_have_text("Judged 1")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]

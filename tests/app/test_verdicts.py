@@ -1,6 +1,8 @@
 import hashlib
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
+from html import unescape
 
 import polars as pl
 import pytest
@@ -34,7 +36,9 @@ def test_the_queue_is_the_librarys_after_each_verdict(client, tmp_path):
     for is_outlier in (False, True, False):
         verdicts[row := opened.listed()[0]] = is_outlier
         opened.judge(row, is_outlier).raise_for_status()
-        assert opened.listed() == found.relabel(verdicts).to_review(30)["row"].to_list()
+        queue, page = found.relabel(verdicts).to_review(30), unescape(opened.part("result"))
+        assert opened.listed() == queue["row"].to_list()
+        assert re.findall('"why">(.*?)<div', page) == queue["reason"].to_list()
     assert opened.listed("judged") == list(verdicts)[::-1]
 
 

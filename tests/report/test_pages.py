@@ -72,7 +72,7 @@ def traces(page, section):
 @pytest.mark.parametrize("job", JOBS)
 def test_users_text_stays_text_and_fits_a_phone(visit, page, job):
     page.set_viewport_size({"width": 360, "height": 800})
-    visit(JOBS[job](markup), anew=True)
+    visit(JOBS[job](markup), anew=job == "table")
     for line in page.locator(LINES).all()[:3]:
         line.click()
 

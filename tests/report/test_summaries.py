@@ -41,6 +41,13 @@ def test_peers_are_the_rows_that_the_reason_compares_with():
     assert all(60 < total < 110 for total in picture_of(found, "790.10")["dots"])
 
 
+def test_a_row_with_no_value_is_no_peer():
+    table = made.blobs().with_columns(pl.when(pl.int_range(300) % 3 == 0).then(pl.col("x").replace(-9, 900)))
+    (picture,) = sections(outcrop.scan(table, method="zscore", top=1))["findings"].chart["pictures"]
+
+    assert picture["caption"] == "x in 99 unflagged rows"
+
+
 @pytest.mark.parametrize("method", [outcrop.methods.KMeans, outcrop.methods.FuzzyCMeans])
 def test_each_group_has_clusters_of_its_own(method):
     sides = {"north": made.blobs(), "south": made.blobs(100) + 50, "lone": made.blobs()[1:2]}

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from outcrop.api.result import Result
 from outcrop.app import downloads, form
 from outcrop.app.run import Run
 from outcrop.app.session import Opened, Session
@@ -15,10 +16,12 @@ from outcrop.report.findings import findings_section
 from outcrop.report.page import fragment, section_fragment
 from outcrop.report.rendering import render
 from outcrop.report.summary import Section, texts
+from outcrop.report.table import overview_sections
 
 ListName = Literal["queue", "flagged", "judged"]
 
 _QUEUE = 30
+_SAMPLED = 100  # rows, from which a few values show what each column holds
 
 _render = partial(render, "outcrop.app")
 
@@ -27,6 +30,17 @@ class _Column(NamedTuple):
     name: str
     role: str
     samples: list[str]
+
+
+class _Relisted(Result):
+    """The same result, with another list in place of its outliers."""
+
+    def __init__(self, found: Result, findings: Section) -> None:
+        vars(self).update(vars(found))
+        self._list = findings
+
+    def _sections(self) -> list[Section]:
+        return [self._list, *overview_sections(self.outcome, self._listed["row"].to_numpy())]
 
 
 def home(root: str, sessions: Mapping[str, Session], most_upload_mb: int) -> str:
@@ -55,12 +69,9 @@ def setup(session: Session) -> str:
 def result(session: Session, shown: ListName) -> str:
     if (run := session.run) is None:
         return ""
-    summary = run.found.report_summary()
-    if run.is_table and shown != "flagged":
-        findings = _findings(run, shown)
-        sections = [findings if each.name == findings.name else each for each in summary.sections]
-        summary = summary._replace(sections=sections)
-    return _result(session, run, shown, report=fragment(summary))
+    is_own_list = run.is_table and shown != "flagged"
+    found = _Relisted(run.table, _findings(run, shown)) if is_own_list else run.found
+    return _result(session, run, shown, report=fragment(found.report_summary()))
 
 
 def review(session: Session, shown: ListName) -> str:
@@ -95,7 +106,7 @@ def _findings(run: Run, shown: ListName) -> Section:
 
 
 def _columns(opened: Opened) -> list[_Column]:
-    cells = opened.source.frame.head(50)
+    cells = opened.source.frame.gather_every(opened.source.frame.height // _SAMPLED + 1)
     return [
         _Column(
             each.name,

@@ -9,6 +9,7 @@ from outcrop.api.result import Result
 from outcrop.api.series import scan_series
 from outcrop.api.tables import scan
 from outcrop.app.choices import Choices
+from outcrop.app.remembering import remembering
 from outcrop.errors import InputError
 from outcrop.files.source import Source
 from outcrop.jobs.cube.proposal import hierarchies
@@ -28,7 +29,7 @@ class Run:
         arguments, cut = choices.arguments(), choices.cut.given()
         match choices.job:
             case "table":
-                scanned = scan(source, **arguments)
+                scanned = remembering(scan(source, **arguments))
                 return cls(choices, source, scanned, scanned)
             case "series":
                 return cls(choices, source, scan_series(source, **arguments, **cut))

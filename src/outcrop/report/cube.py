@@ -13,6 +13,7 @@ from outcrop.jobs.cube.reasons import amount, estimate, exception_frame, member_
 from outcrop.jobs.cube.search import Search
 from outcrop.jobs.cube.views import View, view
 from outcrop.report.summary import Section
+from outcrop.table.column import number
 
 _MOST_EXCEPTIONS = 500
 _MOST_CELLS = 80_000
@@ -70,16 +71,19 @@ def _most_telling(whole: View, listed: Sequence[Judged], quota: int) -> Ints:
     cube, cells = whole.cube, whole.judged.cells
     if len(cells) <= quota:
         return np.arange(len(cells))
-    is_on_way, is_beside = np.zeros((2, len(cells)), np.bool_)
+    is_on_way, nearness = np.zeros(len(cells), np.bool_), np.zeros(len(cells))
     for part in listed:
         if holds(cells.group_by, part.cells.group_by):
             found = cells.find(cube.roll_up(part.cells, cells.group_by))
             is_on_way[found[found >= 0]] = True
-    for above in parents(cells.group_by).values() if is_on_way.any() else ():
+    # A pivot table splits two dimensions, so it shows the cells that share a holder two steps up.
+    ups = set(parents(cells.group_by).values()) if is_on_way.any() else set()
+    for above in ups.union(*(parents(up).values() for up in ups)):
         families, count = cube.roll_up(cells, above).groups()
-        is_beside |= np.bincount(families[is_on_way], minlength=count)[families] > 0
+        is_near = np.bincount(families[is_on_way], minlength=count)[families] > 0
+        nearness = np.maximum(nearness, is_near / np.bincount(families)[families])
     interest = np.maximum(whole.self_exp, whole.in_exp)
-    order = np.lexsort([np.abs(whole.judged.values), is_beside, interest, is_on_way])
+    order = np.lexsort([np.abs(whole.judged.values), nearness, interest, is_on_way])
     return np.sort(order[::-1][: max(quota, int(is_on_way.sum()))])
 
 
@@ -101,12 +105,13 @@ def _table(whole: View, chosen: Ints) -> dict[str, Any]:
 
 
 def _amounts(values: Floats) -> list[str]:
-    """With the same decimals throughout, so that a column of them lines up."""
+    """With the same decimals throughout, so that a column of them lines up. Small ones keep two digits."""
     sizes = np.abs(values[values != 0])
     if not len(sizes) or sizes.max() >= 1e15 or np.median(sizes) < 1e-4:
         return [amount(value) for value in values.tolist()]
     decimals = 0 if (sizes % 1 == 0).all() else max(2 - math.floor(math.log10(np.median(sizes))), 0)
-    return [f"{value:z,.{decimals}f}" for value in values.tolist()]
+    least = 10.0 ** (1 - decimals)
+    return [f"{value:z,.{decimals}f}" if not 0 < abs(value) < least else number(value, 2) for value in values.tolist()]
 
 
 def _split(cells: Cells) -> list[tuple[Ints, int]]:

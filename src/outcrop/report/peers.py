@@ -31,6 +31,7 @@ class Peers:
         self._positions = {column.name: j for j, column in enumerate(table.columns)}
         self._drawn: dict[tuple[int, Context, int, float | None], int] = {}
         self._by_level, self._members = cache(self._sort_by_level), cache(self._find_members)
+        self._drawable = cache(lambda position: self._with_values(position, self._ordinary))
         self.pictures: list[dict[str, Any]] = []
 
     def place(self, row: int, name: str, kind: str, reason: str, expected: float) -> dict[str, Any] | None:
@@ -43,7 +44,7 @@ class Peers:
         key = position, context, cluster, np.nan_to_num(value, nan=-1) if column.is_category else None
         if key not in self._drawn:
             self._drawn[key] = len(self.pictures)
-            rows, who = self._rows(context) if cluster < 0 else self._members(cluster)
+            rows, who = self._rows(position, context) if cluster < 0 else self._members(position, cluster)
             values = self._table.values[position, rows]
             drawing = _bars(column, values, value) if column.is_category else _dots(values)
             self.pictures.append({"caption": f"{name} in {who}", **drawing})
@@ -65,30 +66,37 @@ class Peers:
         longest_first = "|".join(map(re.escape, sorted(self._positions, key=len, reverse=True)))
         return re.compile(rf'(?<!\w)({longest_first})(?!\w)|"[^"]*"')
 
-    def _rows(self, context: Context) -> tuple[Ints, str]:
+    def _rows(self, position: int, context: Context) -> tuple[Ints, str]:
         """The peers, and who they are in words."""
         columns = self._table.columns
         levels = [(j, value) for j, value in context if columns[j].is_category]
         numbers = [(j, value) for j, value in context if not columns[j].is_category]
-        rows, traits = self._sharing(levels), [with_value(columns[j], value) for j, value in levels]
+        everyone = self._drawable(position)
+        rows = self._with_values(position, self._sharing(levels)) if levels else everyone
+        traits = [with_value(columns[j], value) for j, value in levels]
         if len(rows) < _FEWEST_PEERS:
-            rows, traits = self._ordinary, []
+            rows, traits = everyone, []
         if numbers and len(rows) >= 10 * _FEWEST_PEERS:
             rows = self._nearest(rows[:: len(rows) // _CANDIDATES + 1], numbers)
             traits.append(f"similar {listed([columns[j].name for j, _ in numbers])}")
         who = counted(len(rows), "unflagged row")
         return rows, f"{who} with {listed(traits)}" if traits else who
 
-    def _find_members(self, cluster: int) -> tuple[Ints, str]:
+    def _find_members(self, position: int, cluster: int) -> tuple[Ints, str]:
         assert self._clusters is not None
-        rows = self._ordinary[self._clusters.of_row[self._ordinary] == cluster]
+        everyone = self._drawable(position)
+        rows = everyone[self._clusters.of_row[everyone] == cluster]
         if len(rows) < _FEWEST_PEERS:
-            return self._rows(())
+            return self._rows(position, ())
         return rows, f"{counted(len(rows), 'unflagged row')} of cluster {self._clusters.name(cluster)}"
 
+    def _with_values(self, position: int, rows: Ints) -> Ints:
+        """A blank category has a bar of its own, but a blank number has no dot."""
+        if self._table.columns[position].is_category:
+            return rows
+        return rows[~np.isnan(self._table.values[position, rows])]
+
     def _sharing(self, levels: list[tuple[int, float]]) -> Ints:
-        if not levels:
-            return self._ordinary
         groups = []
         for j, code in levels:
             rows, codes = self._by_level(j)

@@ -13,9 +13,12 @@ from outcrop.report.summary import Section
 
 def table_sections(outcome: Outcome, names: pl.Series, rows: Ints) -> list[Section]:
     """`rows` are those to list, in order, and `names` is what people call every row."""
+    return [findings_section(outcome, names, rows), *overview_sections(outcome, rows)]
+
+
+def overview_sections(outcome: Outcome, rows: Ints) -> list[Section]:
     clusters = Clusters.of(outcome)
     return [
-        findings_section(outcome, names, rows),
         *([] if clusters is None else [clusters_section(outcome, clusters)]),
         map_section(outcome, rows),
         scores_section(outcome, rows),

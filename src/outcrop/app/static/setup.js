@@ -11,9 +11,9 @@ function fit(form) {
     part.hidden = part.disabled = !suits(part) || (part.dataset.method ?? method.value) !== method.value;
   }
   for (const many of form.querySelectorAll(".many")) {
-    const output = many.querySelector("output");
+    const chosen = many.querySelector("[data-blank]");
     const ticked = [...many.querySelectorAll(":checked")].map((box) => box.value);
-    output.textContent = ticked.join(", ") || output.dataset.blank;
+    chosen.textContent = ticked.join(", ") || chosen.dataset.blank;
   }
 }
 

@@ -67,7 +67,7 @@ function describeRow(detail, data, index) {
   const pairs = [...beyond, ...cells].map(([name, text]) => {
     const tag = suspects.some(([suspect]) => suspect === name) ? "mark" : "span";
     const value = element(tag, { className: text ? "" : "blank" }, text || "blank");
-    return element("div", {}, element("dt", { title: name }, name), element("dd", {}, value));
+    return element("div", {}, element("dt", {}, name), element("dd", {}, value));
   });
   const more = data.leftOut - beyond.length;
   detail.querySelector(".cells").replaceChildren(...pairs);

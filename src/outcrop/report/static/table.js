@@ -90,7 +90,7 @@ sections.clusters = (section, { first, second, clusters, counts }) => () => {
   const colour = colours(chart);
   let end = 0;
   const ends = counts.map((count) => (end += count));
-  const wide = clusters.map((_, i) => i).filter((i) => (counts[i] / end) * chart.clientWidth > 18);
+  const wide = clusters.map((_, i) => i).filter((i) => (counts[i] / end) * chart.clientWidth > 12);
   const area = { mode: "lines", fill: "tozeroy", hoverinfo: "y+name" };
   const traces = [
     { ...area, name: "own cluster", y: first, line: { color: colour.data }, fillcolor: colour.band },
@@ -102,6 +102,7 @@ sections.clusters = (section, { first, second, clusters, counts }) => () => {
       title: { text: "cluster" },
       range: [0, Math.max(end - 1, 1)],
       tickvals: wide.map((i) => ends[i] - (counts[i] + 1) / 2),
+      ticklabeloverflow: "allow",
       ticktext: wide.map((i) => plain(shortened(clusters[i], 16))),
       showgrid: false,
     },
