@@ -91,19 +91,16 @@ def test_judging_the_example_by_keyboard_survives_a_reload_and_a_restart(page, c
         assert listed(page) == [confirmed, second]
 
 
-def test_the_charts_catch_up_with_a_verdict(page, client):
+def test_typing_judges_nothing_and_the_charts_catch_up_with_a_click(page, client):
     look_at(page, client, labelled().drop("bad"))
+    page.get_by_role("searchbox").press_sequentially("yn")
+    settled(page)
+    expect(page.locator("#list-judged")).to_have_text("Judged 0")
+    page.get_by_role("searchbox").clear()
     before = page.locator('[data-section="scores"] .hint').first.text_content()
     page.locator('tr[aria-current] [data-verdict="false"]').click()
     expect(page.locator('[data-section="scores"] .hint').first).not_to_have_text(before)
     expect(page.locator('[data-section="scores"] .main-svg').first).to_be_visible()
-
-
-def test_typing_in_a_field_judges_nothing(page, client):
-    look_at(page, client, samples.mixed())
-    page.get_by_role("searchbox").press_sequentially("yn")
-    settled(page)
-    expect(page.locator("#list-judged")).to_have_text("Judged 0")
 
 
 def test_dropping_a_file_correcting_a_role_and_setting_a_method(page, client):

@@ -130,7 +130,7 @@ def test_a_pattern_is_told_once():
 def test_any_column_can_be_pictured(columns, top):
     found = outcrop.scan(made.AWKWARD.select(columns), top=top)
 
-    assert fragment(found.report_summary()).count("data-row=") == len(found.outliers)
+    assert fragment(found.report_summary()).count("data-row=") == len(found.listing(40).lines)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -75,7 +75,9 @@ def clusters_section(outcome: Outcome, clusters: Clusters) -> Section:
         "Clusters",
         {
             "columns": [column.name for column in columns],
-            "clusters": list(zip(map(clusters.name, range(len(shown))), sizes, outliers, cells, strict=False)),
+            "clusters": list(
+                zip(map(clusters.name, range(len(shown))), sizes, outliers, cells, strict=False)
+            ),
             "largest": max(sizes),
             "left_out": len(clusters.centres) - len(shown),
         },

@@ -111,7 +111,10 @@ def _amounts(values: Floats) -> list[str]:
         return [amount(value) for value in values.tolist()]
     decimals = 0 if (sizes % 1 == 0).all() else max(2 - math.floor(math.log10(np.median(sizes))), 0)
     least = 10.0 ** (1 - decimals)
-    return [f"{value:z,.{decimals}f}" if not 0 < abs(value) < least else number(value, 2) for value in values.tolist()]
+    return [
+        f"{value:z,.{decimals}f}" if not 0 < abs(value) < least else number(value, 2)
+        for value in values.tolist()
+    ]
 
 
 def _split(cells: Cells) -> list[tuple[Ints, int]]:

@@ -35,7 +35,9 @@ def map_section(outcome: Outcome, rows: Ints) -> Section:
             "titles": titles,
             "listed": rows.tolist(),
             "flagged": (judgement.scores[shown] >= outcome.cut).astype(int).tolist(),
-            "clusters": None if clusters is None or clusters.groups is not None else clusters.of_row[shown].tolist(),
+            "clusters": None
+            if clusters is None or clusters.groups is not None
+            else clusters.of_row[shown].tolist(),
         },
     )
 

@@ -94,7 +94,7 @@ class Peers:
         """A blank category has a bar of its own, but a blank number has no dot."""
         if self._table.columns[position].is_category:
             return rows
-        return rows[~np.isnan(self._table.values[position, rows])]
+        return rows.compress(~np.isnan(self._table.values[position, rows]))
 
     def _sharing(self, levels: list[tuple[int, float]]) -> Ints:
         groups = []
