@@ -9,6 +9,7 @@ import pytest
 from samples import flagged, gaussian, scores
 
 import outcrop
+from outcrop.methods.default.view import bin_edges
 
 
 def first(found):
@@ -270,6 +271,85 @@ def test_a_large_table_with_many_wrong_cells_is_cut_as_its_sample_is():
     data[::500, 0] = 9
 
     assert flagged(outcrop.scan(data, look_for="cells")) == list(range(0, 400_000, 500))
+
+
+def test_no_bin_spans_the_gap_between_two_clusters():
+    rng = np.random.default_rng(0)
+    ordered = np.sort(np.append(rng.normal(80, 5, 7_123), rng.normal(1_200, 60, 2_877)))
+
+    edges = bin_edges(ordered)
+
+    assert np.any((edges > 300) & (edges < 800))
+
+
+def invoices(rows=2_000):
+    rng = np.random.default_rng(0)
+    ordered = rng.integers(20_000, 20_700, rows)
+    return pl.DataFrame(
+        {
+            "quantity": rng.geometric(0.3, rows),
+            "price": rng.lognormal(3, 1, rows).round(2),
+            "discount": rng.choice([0, 0.05, 0.1, 0.2], rows),
+            "vat": rng.choice([7, 19], rows),
+            "fee": rng.choice([2.5, 4.9, 9.9], rows),
+            "height": rng.normal(170, 9, rows).round(),
+            "ordered": pl.Series(ordered).cast(pl.Date),
+            "shipped": pl.Series(ordered + rng.geometric(0.02, rows)).cast(pl.Date),
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "ending"),
+    [
+        (lambda t: t["quantity"] * t["price"] * (1 - t["discount"]), "× (1 − discount)"),
+        (lambda t: t["price"] * (1 + t["vat"] / 100), "equals price × (1 + 0.01 × vat)"),
+        (lambda t: t["quantity"] * t["price"] + t["fee"], "+ fee"),
+        (lambda t: t["price"] / (t["height"] / 100) ** 2, "equals 10,000 × price / height^2"),
+    ],
+)
+def test_a_product_with_a_discount_a_tax_a_fee_or_a_square(formula, ending):
+    table = invoices().with_columns(total=formula(invoices()).round(2))
+
+    found = outcrop.scan(spoilt(table, 3, "total", round(table["total"][3] * 1.13, 2)))
+
+    assert flagged(found) == [3]
+    assert f"{ending}, here {table['total'][3]:,.2f}" in first(found)["reason"]
+
+
+def test_dates_in_the_wrong_order():
+    table = invoices()
+
+    found = outcrop.scan(spoilt(table, 3, "shipped", table["ordered"][3] - timedelta(6)))
+
+    assert flagged(found) == [3]
+    assert first(found)["rule"] == "order"
+    assert re.match(r"shipped is .*, before ordered|ordered is .*, after shipped", first(found)["reason"])
+
+
+def test_a_credit_among_debits():
+    rng = np.random.default_rng(0)
+    kind = rng.choice(["food", "fuel", "refund"], 1_000)
+    kind[3] = "fuel"
+    table = pl.DataFrame(
+        {"kind": kind, "amount": (rng.lognormal(3, 1, 1_000) * np.where(kind == "refund", 1, -1)).round(2)}
+    )
+
+    found = outcrop.scan(spoilt(table, 3, "amount", 15.0))
+
+    assert (first(found)["row"], first(found)["is_outlier"]) == (3, True)
+    assert re.fullmatch(
+        r'amount is 15.00; for kind "fuel", 99.7% of values are not positive', first(found)["reason"]
+    )
+    assert found.cells["expected_number"][0] == -15
+
+
+def test_a_common_blank_is_evidence():
+    rng = np.random.default_rng(0)
+    has_left = np.arange(3_000) % 7 == 1
+    table = pl.DataFrame({"left": np.where(has_left, rng.random(3_000), np.nan), "active": ~has_left})
+
+    assert flagged(outcrop.scan(spoilt(table, 0, "active", False))) == [0]
 
 
 def survey(rows):

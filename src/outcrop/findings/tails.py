@@ -79,9 +79,9 @@ class Tails(NamedTuple):
 def _shorter_tail(sizes: Floats, floor: float, lightness: float) -> Tail:
     """Many values show more of their tail. Outliers can only lengthen it, so the shorter view is believed."""
     tail = Tail.fit(sizes, floor=floor, lightness=lightness)
-    if len(sizes) < 1_500:
+    if len(sizes) < 10_000:
         return tail
-    deeper = Tail.fit(sizes, floor=floor, lightness=lightness, share=max(0.003, 10 / len(sizes)))
+    deeper = Tail.fit(sizes, floor=floor, lightness=lightness, share=0.003)
     return min(tail, deeper, key=lambda each: each.size_at(chance_level(len(sizes)) + 3))
 
 

@@ -7,6 +7,7 @@ import typing
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
@@ -32,6 +33,10 @@ class Task:
     """Only this many of the highest scores need be exact."""
     share: float = 1.0
     """The fitted rows are a fair sample of this share of the rows to be judged."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**63):
+            raise InputError(f"seed must be a whole number from 0 to {2**63 - 1:,}, not {self.seed!r}.")
 
     def population(self, sampled: int) -> int:
         """How many rows the cut must allow for, given how many were fitted on."""

@@ -40,13 +40,13 @@ class Blend(NamedTuple):
         remotest = -np.sort(-surprises)[: len(surprises) // 10]
         levels = chance_level(len(surprises)) + 1 - np.log(np.arange(1, len(remotest) + 1))
         levels += _DOUBT * min(_FEW_ROWS / len(surprises), 1)
-        return self._replace(row_gain=self.cut / levels[remotest >= levels].min(initial=self.cut))
+        return self._replace(row_gain=self.cut / float(levels[remotest >= levels].min(initial=self.cut)))
 
     def allowing_for_cells(self, worst_cells: Floats, share: float) -> "Blend":
         """If a sample of this `share` has wrong cells of its own, the whole table needs no stricter cut."""
         in_sample = self.cell_cut + math.log(share)
         wrong = np.count_nonzero(worst_cells >= in_sample)
-        return self._replace(cell_cut=max(self.cell_cut - 2 * math.log(max(wrong - 1, 1)), in_sample))
+        return self._replace(cell_cut=max(self.cell_cut - 2 * math.log(max(int(wrong) - 1, 1)), in_sample))
 
     @property
     def suspicious(self) -> float:

@@ -60,10 +60,12 @@ class Bound(Check):
         widths = np.maximum(edges - inward[strays + window], step) * (1 - 1e-6)
         near, behind = (np.searchsorted(-inward, times * widths - edges) - strays for times in (1, 2))
         behind -= near
-        reaches = _CLEAR * np.maximum(strays, 1) * widths / np.maximum(near, 1)
+        # Where the column is already thinning out, fewer rows were to be expected past the edge.
+        onward = near * np.minimum(1.5 * near / np.maximum(behind, 1), 1) ** 2
+        reaches = _CLEAR * np.maximum(strays, 1) * widths / np.maximum(onward, 0.1)
         # A tail that thins out is no edge, and nor is the one value that fills most of a column.
         is_sharp = edges - inward[strays + window // 4] <= np.maximum(0.33 * widths, step * (widths > step))
-        is_level = is_sharp & (near >= _FEWEST_AT_EDGE) & (behind <= 2.2 * near) & (near <= 0.7 * count)
+        is_level = is_sharp & (near >= _FEWEST_AT_EDGE) & (behind <= 4 * near) & (near <= 0.7 * count)
         if not len(found := np.flatnonzero(is_level & (gaps >= reaches) & (reaches <= 2 * widths))):
             return None
         at = found[-1]

@@ -18,6 +18,7 @@ from outcrop.methods.default.levels import level_checks
 from outcrop.methods.default.linear import Linear, Space
 from outcrop.methods.default.peers import Combination, best_keys, grow_forest
 from outcrop.methods.default.regression import Regression
+from outcrop.methods.default.signs import GroupSign, Order, Sign
 from outcrop.methods.default.spreads import winsorised_mean
 from outcrop.methods.default.view import Check, View
 
@@ -83,8 +84,11 @@ class _Panel:
         )
         linears = [space.fit(column) for space in self.spaces]
         numbers = [j for j in related if not sample.is_category[j]][:_PREDICTORS]
-        if identity := Identity.fit(sample, column, linears, numbers):
-            yield from (identity, groups)
+        yield Sign.fit(sample, column) or GroupSign.fit(sample, column, categories[:3])
+        yield from Order.fit(sample, column, numbers)
+        yield (identity := Identity.fit(sample, column, linears, numbers))
+        if identity and identity.is_strict:
+            yield groups
             return
         keys = self._keys(column, related)
         yield from (Combination.fit(sample, column, [key]) for _, key in keys)

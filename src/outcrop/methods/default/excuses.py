@@ -2,15 +2,18 @@
 
 Between two clusters a prediction jumps from one to the other, and a row at the fringe of the first looks
 as if it should be in the second. Moving one predictor to its own expected value then clears the row, which
-is no odder than that predictor was. A blank predictor moves for nothing.
+is no odder than that predictor was. A rare blank moves for nothing.
+
+And a prediction has nothing to add where an identity among the same columns holds.
 """
 
 from functools import cache
 
 import numpy as np
 
-from outcrop.arrays import Floats
+from outcrop.arrays import Bools, Floats
 from outcrop.methods.default.expectation import by_column, usual_values
+from outcrop.methods.default.identities import Identity
 from outcrop.methods.default.view import Check, View
 
 _MOVE_COST = 1.5  # there are several predictors to try, so one may help by luck
@@ -22,19 +25,24 @@ def excused_surprises(checks: tuple[Check, ...], view: View, least: float) -> Fl
     plain, excused = np.zeros((2, *view.values.shape))
     for check, surprises in zip(checks, each, strict=True):
         np.maximum(plain[check.column], surprises, out=plain[check.column])
-    checks_of, is_blank = by_column(checks, len(view.columns)), np.isnan(view.values)
+    checks_of, can_move = by_column(checks, len(view.columns)), _can_move(view)
 
     @cache
     def usual(column: int) -> Floats:
         guesses = usual_values(checks_of[column], view)
-        # Some level always fits, so a level that is given stays.
-        is_kept = view.is_category[column] & ~is_blank[column]
-        return np.where(is_kept, view.values[column], guesses)
+        return np.where(can_move[column] & ~np.isnan(guesses), guesses, view.values[column])
 
+    kept = [
+        ({check.column, *check.formula.inputs.tolist()}, check.formula.misses(view, check.column) <= 1)
+        for check in checks
+        if isinstance(check, Identity) and check.is_strict
+    ]
     for check, surprises in zip(checks, each, strict=True):
+        for columns, is_kept in kept:
+            if check.predictors and columns >= {check.column, *check.predictors}:
+                surprises[is_kept] = 0
         rows = np.flatnonzero(surprises > least)
-        movable = [j for j in check.predictors if not view.is_category[j] or is_blank[j, rows].any()]
-        if len(rows) and movable:
+        if len(rows) and (movable := [j for j in check.predictors if can_move[j, rows].any()]):
             trials = view.take(np.tile(rows, len(movable)))
             for trial, j in enumerate(movable):
                 trials.values[j, trial * len(rows) : (trial + 1) * len(rows)] = usual(j)[rows]
@@ -42,3 +50,10 @@ def excused_surprises(checks: tuple[Check, ...], view: View, least: float) -> Fl
             surprises[rows] = np.minimum(surprises[rows], costs.min(axis=0))
         np.maximum(excused[check.column], surprises, out=excused[check.column])
     return excused
+
+
+def _can_move(view: View) -> Bools:
+    """Numbers, and blanks that mean nothing. A level stays, since some level always fits."""
+    is_blank = np.isnan(view.values)
+    is_seldom_blank = ~np.isin(np.arange(len(view.columns)), view.lens.often_blank)
+    return np.where(is_blank, is_seldom_blank[:, None], ~view.is_category[:, None])

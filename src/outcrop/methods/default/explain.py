@@ -28,6 +28,7 @@ _CLEAREST = (
     "sign",
     "extreme",
     "bound",
+    "order",
     "group range",
     "combination",
     "prediction",

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from outcrop.arrays import Floats
 from outcrop.files.store import stored
+from outcrop.findings.finding import Kind
 from outcrop.findings.tails import Tails, chance_level
 from outcrop.findings.wording import cell_is, most
 from outcrop.methods.default.view import Check, View
@@ -22,15 +24,13 @@ def number_checks(sample: View, column: int) -> Iterator[Check]:
     if not filled.any():
         return
     yield Extreme.fit(sample, column)
-    if filled.sum() >= 50:
-        if sample.columns[column].decimals == 0 and sample.columns[column].role == "number":
-            share = float(off_grid(values[filled], 0).mean())
-            yield Fraction(column, share, int(filled.sum()), float(np.quantile(np.abs(values[filled]), 0.03)))
-        positive = values[values > 0]
-        if (negative := np.count_nonzero(values < 0)) <= len(positive) / 50 and len(positive):
-            ordinary = float(np.quantile(positive, 0.05))
-            if np.count_nonzero(values <= -ordinary) >= 0.75 * negative:  # else the column just crosses zero
-                yield Sign(column, negative / filled.sum(), int(filled.sum()), ordinary)
+    if (
+        filled.sum() >= 50
+        and sample.columns[column].decimals == 0
+        and sample.columns[column].role == "number"
+    ):
+        share = float(off_grid(values[filled], 0).mean())
+        yield Fraction(column, share, int(filled.sum()), float(np.quantile(np.abs(values[filled]), 0.03)))
 
 
 @stored("check.extreme")
@@ -83,13 +83,13 @@ def _lopsidedness(quantiles: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class _Exception(Check):
+class Exceptional(Check):
     """A property that almost no cell has. The rarer it is, the more it says."""
 
     share: float
     fitted: int
 
-    kind = "global"
+    kind: ClassVar[Kind] = "global"
 
     @property
     def strength(self) -> float:
@@ -98,7 +98,7 @@ class _Exception(Check):
 
 @stored("check.fraction")
 @dataclass(frozen=True)
-class Fraction(_Exception):
+class Fraction(Exceptional):
     """A fraction among whole numbers, as a slipped point or another unit leaves."""
 
     smallest_ordinary: float
@@ -115,29 +115,9 @@ class Fraction(_Exception):
         return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
 
 
-@stored("check.sign")
-@dataclass(frozen=True)
-class Sign(_Exception):
-    """An ordinary size with a minus, in a column that has none."""
-
-    smallest_ordinary: float
-
-    rule = "sign"
-
-    def surprise(self, view: View) -> Floats:
-        return (self.strength + 4) * (view.values[self.column] <= -self.smallest_ordinary)
-
-    def expected(self, view: View) -> Floats:
-        return np.abs(view.values[self.column])
-
-    def reasons(self, view: View) -> list[str]:
-        column, usual = view.columns[self.column], f"{most(1 - self.share)} of values are not negative"
-        return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
-
-
 @stored("check.placeholder")
 @dataclass(frozen=True)
-class Placeholder(_Exception):
+class Placeholder(Exceptional):
     """A code for "missing". A common one is a pattern of the table, and makes no row an outlier."""
 
     rule = "placeholder"

@@ -12,6 +12,7 @@ from outcrop.methods.default.spreads import least_spread, winsorised_mean
 from outcrop.methods.default.view import View, bin_edges
 
 _FEWEST_ROWS = 20
+_STRETCH = 0.05
 
 
 @stored("forecast")
@@ -54,8 +55,8 @@ class Forecast:
         growth = trees.Growth(rounds=2, depth=3, smallest=3 * smallest, rate=0.8)
         log_spread, unexplained = trees.boost(bins, is_category, log_sizes, growth)
 
-        deviations = np.full(len(sample), np.nan)
-        deviations[rows] = residuals / np.maximum(np.exp(log_sizes - unexplained), least)
+        deviations, spread = np.full(len(sample), np.nan), np.maximum(np.exp(log_sizes - unexplained), least)
+        deviations[rows] = residuals / (spread + _stretch(base[rows], edges))
         return cls(column, linear, predictors, edges, correction, log_spread, least), deviations
 
     def predict(self, view: View) -> tuple[Floats, Floats]:
@@ -66,7 +67,7 @@ class Forecast:
         predicted = base + trees.predict(self.correction, bins, own - base)
         own_log_sizes = np.log(np.abs(own - predicted) + self.least_spread, where=view.own, out=own)
         spread = np.exp(trees.predict(self.log_spread, bins, own_log_sizes))
-        return predicted, np.maximum(spread, self.least_spread)
+        return predicted, np.maximum(spread, self.least_spread) + _stretch(base, self.edges)
 
     def deviations(self, view: View) -> Floats:
         predicted, spread = self.predict(view)
@@ -85,6 +86,12 @@ class Forecast:
         weights[self.column] = -1
         order = np.argsort(-weights[:-1], kind="stable")[:3]
         return order[weights[order] >= 0.25 * weights[order[0]]]
+
+
+def _stretch(base: Floats, edges: Floats) -> Floats:
+    """Added to the spread in the outermost bins, where the trees cannot follow a bend."""
+    last = edges[max(int(np.searchsorted(edges, np.inf)) - 1, 0)]
+    return _STRETCH * np.abs(base - base.clip(edges[0], last)) if np.isfinite(last) else np.zeros(len(base))
 
 
 def _bins(view: View, predictors: Ints, base: Floats, edges: Floats) -> Bytes:

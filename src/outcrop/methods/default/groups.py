@@ -48,8 +48,8 @@ class GroupRange(Check):
         ranks = np.searchsorted(values[rows], values[rows]) + np.searchsorted(
             values[rows], values[rows], "right"
         )
-        gain, by = max((_explained(_levels(sample, by)[rows], ranks / len(rows)), by) for by in candidates)
-        levels = _levels(sample, by)
+        gain, by = max((_explained(sample.levels(by)[rows], ranks / len(rows)), by) for by in candidates)
+        levels = sample.levels(by)
         groups = _Groups.of(values[rows], levels[rows], len(sample.columns[by].counts))
         if gain < _WORTHWHILE or not groups.sizes.any():
             return None
@@ -72,17 +72,17 @@ class GroupRange(Check):
 
     def surprise(self, view: View) -> Floats:
         deviations = _deviations(
-            view.logs[self.column], _levels(view, self.by), self.middles, self.spreads, view.own
+            view.logs[self.column], view.levels(self.by), self.middles, self.spreads, view.own
         )
         return self.lapses.damp(view, self.tails.surprise(deviations))
 
     def expected(self, view: View) -> Floats:
-        return view.lens.unlog(self.column, self.middles[1, _levels(view, self.by)])
+        return view.lens.unlog(self.column, self.middles[1, view.levels(self.by)])
 
     def reasons(self, view: View) -> list[str]:
         column, by = view.columns[self.column], view.columns[self.by]
         reasons = []
-        for value, level in zip(view.values[self.column], _levels(view, self.by), strict=True):
+        for value, level in zip(view.values[self.column], view.levels(self.by), strict=True):
             usual = column.between(*self.usual[:, level])
             reasons.append(f"{cell_is(column, value)}; for {with_value(by, level)} it is usually {usual}")
         return reasons
@@ -108,10 +108,6 @@ class _Groups(NamedTuple):
             for side in (np.floor, np.ceil)
         )
         return np.where(self.sizes, (low + high) / 2, np.nan)
-
-
-def _levels(view: View, by: int) -> Ints:
-    return np.fmin(view.values[by], len(view.columns[by].counts)).astype(np.int64)
 
 
 def _deviations(values: Floats, levels: Ints, middles: Floats, spreads: Floats, own: Bools) -> Floats:

@@ -1,88 +1,28 @@
 """Sums and products that nearly every row obeys, such as total = quantity × price."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, estimate_beside, most
+from outcrop.methods.default.formula import Formula
 from outcrop.methods.default.linear import Linear
 from outcrop.methods.default.view import Check, View
-from outcrop.table.column import Column, number
 
-_FLOAT_ERROR = 1e-6  # single precision, with room for a few operations
 _DIGITS = (1, 2, 3, 4, 6, 12)
-_TRIAL_ROWS = 400
+_TRIAL_ROWS, _GLIMPSE = 400, 32
+_ADJUSTMENTS: tuple[tuple[Literal["share", "amount"], float], ...] = (
+    *(("share", weight) for weight in (-1.0, 1.0, -0.01, 0.01)),
+    ("amount", -1.0),
+    ("amount", 1.0),
+)
 _FEWEST_ROWS = 20
-_USUALLY = 0.9
+_USUALLY, _STRICT = 0.9, 0.97
 _BROKEN = 26.0  # the surprise at a plain breach of a strict identity
-
-
-@stored("formula")
-class Formula(NamedTuple):
-    """constant + Σ weight × input, or constant × Π input ^ weight."""
-
-    is_product: bool
-    inputs: Ints
-    weights: Floats
-    constant: float
-    inputs_are_rounded: bool = False
-    """Whether the inputs lost digits after the formula was applied. List prices do not."""
-
-    def evaluate(self, view: View) -> tuple[Floats, Floats]:
-        """The formula's value, and how far the rounding of its inputs could move it."""
-        value, slack = np.full(len(view), self.constant), np.zeros(len(view))
-        with np.errstate(all="ignore"):
-            for j, weight in zip(self.inputs, self.weights, strict=True):
-                cells, column = view.values[j], view.columns[j]
-                if column.decimals is None:
-                    error = _FLOAT_ERROR * np.abs(cells)
-                else:
-                    error = np.full(1, column.step / 2 if self.inputs_are_rounded and column.decimals else 0)
-                if self.is_product:
-                    value *= cells**weight
-                    slack += abs(weight) * error / np.maximum(np.abs(cells), 1e-100)
-                else:
-                    value += weight * cells
-                    slack += abs(weight) * error
-            value[np.isinf(value)] = np.nan
-            return value, slack * np.abs(value) if self.is_product else slack
-
-    def misses(self, view: View, column: int) -> Floats:
-        """How far each row is from the formula, in units of what rounding explains."""
-        (value, slack), cells, step = self.evaluate(view), view.values[column], view.columns[column].step
-        return np.abs(cells - value) / (
-            slack + 0.501 * step + (1e-12 if step else _FLOAT_ERROR) * np.abs(cells) + 1e-100
-        )
-
-    def share(self, view: View, column: int) -> float:
-        """Of the rows that have the cells, those that obey."""
-        misses = self.misses(view, column)
-        judged = np.count_nonzero(~np.isnan(misses))
-        return np.count_nonzero(misses <= 1) / judged if judged >= len(view) / 10 else 0.0
-
-    def text(self, columns: Sequence[Column]) -> str:
-        terms = [
-            (columns[j].name, weight) for j, weight in zip(self.inputs, self.weights.tolist(), strict=True)
-        ]
-        if self.is_product:
-            text = number(self.constant, 6)
-            for name, power in terms:
-                text += f" {'×' if power > 0 else '/'} {name}" + f"^{abs(power):g}" * (abs(power) != 1)
-            return text.removeprefix("1 × ")
-        parts = [
-            (f"{number(abs(weight), 6)} × {name}".removeprefix("1 × "), weight) for name, weight in terms
-        ]
-        if self.constant:
-            is_delay = columns[self.inputs[0]].role == "time" and self.weights.tolist() == [1]
-            size = Column("", "number", "duration" if is_delay else "plain").show(abs(self.constant))
-            parts.append((size, self.constant))
-        return (
-            "".join(f" {'+' if sign > 0 else '−'} {part}" for part, sign in parts).removeprefix(" +").strip()
-        )
 
 
 @stored("check.identity")
@@ -105,7 +45,7 @@ class Identity(Check):
             *_products(trial, column, related),
             *(f for linear in linears for f in _near(trial, column, linear)),
         ]
-        formulas = list(_completed(trial, column, drafts))
+        formulas = [*_completed(trial, column, drafts), *_adjusted_products(trial, column, related)]
         shares = np.array([formula.share(trial, column) for formula in formulas])
         if shares.max(initial=0) < _USUALLY:
             return None
@@ -116,6 +56,10 @@ class Identity(Check):
             if share >= _USUALLY and _needs_every_input(sample, column, formula)
             else None
         )
+
+    @property
+    def is_strict(self) -> bool:
+        return self.share >= _STRICT
 
     def surprise(self, view: View) -> Floats:
         misses = self.formula.misses(view, self.column)
@@ -140,15 +84,46 @@ class Identity(Check):
 
 
 def _products(trial: View, column: int, related: list[int]) -> Iterator[Formula]:
-    """a × b and a / b, tried directly, since zeros and negative values keep them from the log fit."""
-    values, target = trial.values[related, :100], trial.values[column, :100]
-    values, target = values[:, target != 0], target[target != 0]
-    for power in (1, -1):
+    """Multiples of a × b, a / b, a × b² and a / b². Zeros and narrow columns keep them from the log fit."""
+    values, target = _glimpse(trial, column, related)
+    for power in (1, -1, 2, -2):
         with np.errstate(all="ignore"):
-            is_close = np.abs(values[:, None] * values**power / target - 1) < 0.01
-        holds = is_close.sum(axis=2) > len(target) / 2
-        for a, b in np.argwhere(np.triu(holds, 1) if power == 1 else holds)[:4]:
+            ratios = values[:, None] * values**power / target
+            middles = np.sort(ratios, axis=2)[..., len(target) // 2, None]
+            counts = np.count_nonzero(np.abs(ratios / middles - 1) < 0.01, axis=2)
+        counts = np.triu(counts, 1) if power == 1 else counts * ~np.eye(len(related), dtype=bool)
+        for a, b in _best(counts, len(target) / 2):
             yield Formula(True, np.array([related[a], related[b]]), np.array([1.0, power]), 1.0)
+
+
+def _adjusted_products(trial: View, column: int, related: list[int]) -> Iterator[Formula]:
+    """A price or a × b, with a discount, a tax or a fee in a further column."""
+    values, target = _glimpse(trial, column, related)
+    # The diagonal stands for a column alone.
+    bases = np.where(np.eye(len(related), dtype=bool)[..., None], 1, values) * values[:, None]
+    a, b, c = np.indices((len(related),) * 3)
+    tolerance = 0.6 * trial.columns[column].step + 0.001 * np.abs(target)
+    for how, weight in _ADJUSTMENTS:
+        changes = weight * values * (bases[:, :, None] if how == "share" else 1)
+        counts = np.count_nonzero(np.abs(bases[:, :, None] + changes - target) <= tolerance, axis=3)
+        is_distinct = (a < b + (how == "share")) & (c != a) & (c != b)
+        for *factors, last in _best(counts * is_distinct, 0.8 * len(target)):
+            inputs = [related[j] for j in (*dict.fromkeys(factors), last)]
+            weights = np.append(np.ones(len(inputs) - 1), weight)
+            yield Formula(True, np.array(inputs), weights, 1.0, adjustment=how)
+
+
+def _glimpse(trial: View, column: int, related: list[int]) -> tuple[Floats, Floats]:
+    """A few rows from all over, enough to rule out nearly every candidate."""
+    rows = np.flatnonzero(trial.values[column] != 0)
+    rows = rows[:: len(rows) // _GLIMPSE + 1] if len(rows) else np.zeros(1, np.int64)
+    return trial.values[related][:, rows], trial.values[column, rows]
+
+
+def _best(counts: Ints, least: float) -> list[list[int]]:
+    """The positions of the three highest counts, of those above `least`."""
+    found = np.argwhere(counts > least)
+    return found[np.argsort(-counts[counts > least], kind="stable")[:3]].tolist()
 
 
 def _near(trial: View, column: int, linear: Linear) -> Iterator[Formula]:

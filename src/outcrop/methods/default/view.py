@@ -21,6 +21,7 @@ stored("trees")(trees.Trees)
 stored("boosted")(trees.Boosted)
 
 OTHER_LEVELS = trees.BLANK_BIN - 1
+_MANY_BLANKS = 40
 
 
 @stored("lens")
@@ -34,6 +35,8 @@ class Lens:
     """The least difference that the column shows."""
     log_floors: Floats
     """For a positive, skewed column, what stands in for values too small to have a log; else NaN."""
+    often_blank: tuple[int, ...] = ()
+    """The columns with blanks enough for trees to learn what a blank means."""
 
     @classmethod
     def fit(cls, sample: Table) -> "Lens":
@@ -49,7 +52,8 @@ class Lens:
             else:
                 edges[j], steps[j] = bin_edges(ordered), max(column.step, _least_gap(ordered))
                 floors[j] = np.nan if column.role == "time" else _log_floor(ordered, steps[j])
-        return cls(placeholders, edges, steps, floors)
+        often_blank = np.flatnonzero(np.isnan(sample.values).sum(axis=1) >= _MANY_BLANKS)
+        return cls(placeholders, edges, steps, floors, tuple(often_blank.tolist()))
 
     def view(self, table: Table, own: Bools) -> "View":
         is_placeholder = table.values == self.placeholders[:, None]
@@ -77,8 +81,21 @@ def bin_edges(ordered: Floats) -> Floats:
     """Edges of bins of about equal depth, or one bin for each value when they are few."""
     edges = ordered[np.flatnonzero(np.diff(ordered))]
     if len(edges) > OTHER_LEVELS:
-        edges = np.unique(ordered[np.linspace(0, len(ordered), OTHER_LEVELS + 2)[1:-1].astype(int)])
+        ranks = np.linspace(0, len(ordered), OTHER_LEVELS + 2)[1:-1].astype(int)
+        edges = np.unique(_into_gaps(ordered, ranks))
     return np.append(edges, np.full(trees.BLANK_BIN - len(edges), np.inf))
+
+
+def _into_gaps(ordered: Floats, ranks: Ints) -> Floats:
+    """The values at `ranks`, or the middle of a wide gap nearby, so that no bin spans two clusters."""
+    reach = int(ranks[0]) // 2 + 1
+    nearby = ordered.take(ranks[:, None] + np.arange(-reach, reach + 1), mode="clip")
+    lines, widest = np.arange(len(ranks)), np.diff(nearby).argmax(axis=1)
+    below, above = nearby[lines, widest], nearby[lines, widest + 1]
+    is_wide = (above - below > 0.5 * (nearby[:, -1] - nearby[:, 0])) & (reach > 2)
+    # Between the recurring values of a discrete column, every step is such a gap.
+    is_wide &= (nearby[:, 0] < below) | (above < nearby[:, -1])
+    return np.where(is_wide, (below + above) / 2, ordered[ranks])
 
 
 def _least_gap(ordered: Floats) -> float:
@@ -131,6 +148,10 @@ class View:
         logs = self.values.copy()
         logs[has_log] = _mirrored_log(self.values[has_log], self.lens.log_floors[has_log, None])
         return logs
+
+    def levels(self, column: int) -> Ints:
+        """A category's codes, with one more for blanks and for levels that no fitted row had."""
+        return np.fmin(self.values[column], len(self.columns[column].counts)).astype(np.int64)
 
     def take(self, rows: Ints | slice) -> "View":
         values = self.values[:, rows].copy() if isinstance(rows, slice) else self.values.take(rows, axis=1)
