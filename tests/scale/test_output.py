@@ -47,12 +47,13 @@ def test_text_gains_a_type_only_where_no_file_loses_by_it(table, out):
 
 
 def test_a_column_of_the_users_keeps_its_name(table):
-    table.rename({"order": "file", "total": "Score"}).write_parquet("in.parquet")
+    table.rename({"order": "file", "total": "Score", "price": "*"}).write_parquet("in.parquet")
 
     found = outcrop.scan_files("in.parquet", out="checked", method="zscore")
 
     written = pl.read_parquet("checked")
     assert (written["file"][0], written["outcrop_file"][0]) == ("A-0", "in.parquet")
+    assert written.to_series(6).to_list() == table["price"].to_list()
     assert written["outcrop_score"].equals(found.rows.collect()["score"])
 
 

@@ -99,8 +99,8 @@ def scan_parquet(paths: Path | list[Path]) -> pl.LazyFrame:
 
 
 def flattened(cells: pl.DataFrame) -> pl.DataFrame:
-    """With a column for each field of a struct, as `scan` has."""
-    return from_memory(cells).original if pl.Struct in cells.dtypes else cells
+    """Under the names that `scan` gives, with a column for each field of a struct."""
+    return from_memory(cells).original
 
 
 def _new_copy(folder: Path) -> Path:
