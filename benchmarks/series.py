@@ -32,6 +32,16 @@ def labelled(data: Path, scale: float) -> None:
         print(pl.concat([frame.group_by("family", maintain_order=True).mean(), frame.mean()]), flush=True)
 
 
+def channels(data: Path, _: float) -> None:
+    for path in sorted((data / "multivariate").glob("*.parquet")):
+        judged = outcrop.evaluate(outcrop.scan_series(path), "is_outlier")
+        print(
+            f"{path.stem}: {judged.events_found} of {judged.events_labelled} events found, "
+            f"{judged.false_alarms} false alarms, AP {judged.average_precision:.2f}",
+            flush=True,
+        )
+
+
 def silence(_: Path, scale: float) -> None:
     seeds = range(1_000, 1_000 + max(round(30 * scale), 1))
     for kind in QUIET:
@@ -85,7 +95,7 @@ def scaling(_: Path, scale: float) -> None:
     print(f"{count:,} series of 1,000: {apart:.3f} s; {apart / large:.2f}x one of {len(one):,}", flush=True)
 
 
-PARTS = {part.__name__: part for part in (labelled, silence, seasons, profile, scaling)}
+PARTS = {part.__name__: part for part in (labelled, channels, silence, seasons, profile, scaling)}
 
 if __name__ == "__main__":
     options = parser(__doc__)

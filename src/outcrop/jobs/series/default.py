@@ -19,6 +19,8 @@ _PEAK, _PEAK_IN_NOISE, _BRIEF_PEAK_IN_NOISE = 1.9, 5.3, 9.5
 # The novelty that an alarm needs where the noise is not plain. What recurs has less.
 _BACKING, _FEWEST_TO_BACK = 2.5, 100
 _LEAST_EDGE = 1.0
+# Wide windows carry a fault to its neighbours, so below this share of a nearby peak nothing is flagged.
+_SHADE, _SHADE_REACH = 0.1, 128
 _CHANCE_SURPLUS = 10.0  # in squared deviations, over a few points
 _CROWD, _ABOVE_CROWD = 16, 1.8
 _HABIT_NOTE = "Spikes are common here, so only those that stand out from the others are events."
@@ -40,7 +42,8 @@ def judge_default(line: Line) -> Verdict:
     peak = _PEAK_IN_NOISE if is_noise else _PEAK
     peaks = np.where(is_noise & (novelty.widths <= 16), _BRIEF_PEAK_IN_NOISE, peak)
     is_peak = novelty.scores >= np.maximum(peaks, habit)
-    is_flagged = (ratio >= 1) | _odd_stretches(novelty.scores >= edges, is_peak, ratio >= 1, alarms)
+    is_odd = novelty.scores >= np.maximum(edges, _SHADE * running_max(novelty.scores, _SHADE_REACH))
+    is_flagged = (ratio >= 1) | _odd_stretches(is_odd, is_peak, ratio >= 1, alarms)
     scores = _lifted(novelty.scores) / np.maximum(edges, peak)
     if alarms.is_plain:
         # In plain noise, a point's own residual says most.
