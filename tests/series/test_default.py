@@ -111,6 +111,23 @@ def test_of_a_crowd_of_like_spikes_only_the_one_that_stands_out_is_reported():
     assert found.notes[0].startswith("Spikes are common")
 
 
+def test_a_price_that_leaps_within_its_wide_band_is_found():
+    values = 100 + np.random.default_rng(0).normal(size=1_500).cumsum()
+    values[700] += 12
+    values[1_100:] -= 15
+    found = outcrop.scan_series(values.round(2))
+    assert flagged(found) == [700, 1_100]
+    reason = found.events.sort("start")["reason"][1]
+    assert f"drops from {values[1_099]:.2f} to {values[1_100]:.2f}; 99% of its moves" in reason
+
+
+def test_a_burst_among_rare_counts_takes_no_neighbour_and_makes_no_season():
+    values = np.random.default_rng(0).poisson(0.2, 3_000)
+    values[1_000:1_003] = 9
+    found = outcrop.scan_series(hourly(values))
+    assert flagged(found) == [1_000, 1_001, 1_002] and found.details["seasons"].is_empty()
+
+
 def test_a_dip_is_told_with_its_time():
     values = quiet("daily", 2_000).round(1)
     values[1_010:1_018] -= [8, 9, 10, 30, 10, 9, 8, 8]

@@ -167,6 +167,15 @@ def test_an_unreadable_cell_is_an_event(table, tmp_path):
     assert events["reason"][0] == 'value is "5O.1", which is not a number'
 
 
+def test_text_that_keeps_coming_back_is_one_pattern(table, tmp_path):
+    texts = table.cast({"value": pl.String})
+    texts[list(range(40, 1_000, 50)), "value"] = "ERR"
+    texts.write_csv(tmp_path / "a.csv")
+    found = outcrop.scan_series(tmp_path / "a.csv")
+    assert found.outliers["row"].to_list() == [SPIKE]
+    assert found.patterns["reason"].item() == 'in 20 rows, value is "ERR", which is not a number'
+
+
 def test_labels_are_not_taken_for_a_channel(table):
     found = outcrop.scan_series(table.with_columns(is_anomaly=(np.arange(3_000) == 9) * 1))
     assert found.roles == {"time": "time", "value": "number", "is_anomaly": "ignored"}

@@ -1,4 +1,4 @@
-"""Tests for the plain faults: spikes, shifts, steps, flat lines and changes of variance.
+"""Tests for the plain faults: spikes, jumps, shifts, steps, flat lines and changes of variance.
 
 Each gives every point a ratio, which is 1 where a series with nothing wrong would very seldom reach.
 """
@@ -17,6 +17,7 @@ from outcrop.kernels.sliding import running_mean, running_median
 _NORMAL = NormalDist()
 _BAND = 2.8  # in standard deviations, were the noise normal
 _STEP_POINTS = 3
+_JUMP_MARGIN = 1.4
 _NO_NOISE = 0.05  # deviations are this small only when their scale is at its floor
 _FEWEST_TO_TELL = 300  # fewer points of plain noise often seem neither normal nor white
 # The most of a series that spikes, and that longer faults, can take up without raising their own limit.
@@ -29,10 +30,12 @@ class Alarms(NamedTuple):
     """Each residual over the spread that is usual for its expected value."""
     low: Floats
     high: Floats
-    is_plain: bool
-    """Whether the baseline has left nothing to explain: alarms aside, the deviations are normal and white."""
+    is_white: bool
+    """Whether each deviation is independent of the one before, or there is no noise."""
     is_steady: bool
-    """Whether they are at least one of the two and have no calm and rough spells, or are nothing at all."""
+    """Whether they are white or normal, and have no calm and rough spells."""
+    is_plain: bool
+    """Whether the baseline has left nothing to explain: alarms aside, they are white and normal."""
     is_lone: Bools
     """The points that stand well clear of ordinary neighbours."""
 
@@ -63,18 +66,17 @@ def sound_alarms(values: Floats, baseline: Baseline, resolution: float) -> Alarm
         # Small counts lean upward, as Poisson's law does, by more than their bulk shows.
         lean = np.minimum(scales**2 / np.maximum(np.abs(values - baseline.residuals), 1e-9), 1)
         limits = np.where(deviations > 0, np.maximum(limits, rare * scales + lean * rare**2 / 6), limits)
+    ratios["jump"] = np.zeros(len(values)) if is_white else _jumps(baseline, rare, resolution)
     ratios["spike"] = np.abs(baseline.residuals) / limits
     is_lone = (ratios["spike"] > 0.8) & (np.abs(running_median(deviations, 2)) < 2)
     reach = scales * baseline.residuals.any()
     low, high = baseline.expected - below[0] * reach, baseline.expected + above[0] * reach
-    is_plain = is_normal and is_white
+    is_plain, is_exact = is_normal and is_white, tail < _NO_NOISE
     may_be_noise = is_normal or is_white or len(values) < _FEWEST_TO_TELL
     is_steady = (
-        is_plain
-        or tail < _NO_NOISE
-        or (may_be_noise and not (_has_spells(deviations) and _has_spells(baseline.residuals)))
+        is_plain or is_exact or (may_be_noise and not all(map(_has_spells, (deviations, baseline.residuals))))
     )
-    return Alarms(ratios, deviations, low, high, is_plain, is_steady, is_lone)
+    return Alarms(ratios, deviations, low, high, is_white or is_exact, is_steady, is_plain, is_lone)
 
 
 def runs_of(marks: Bools) -> Ints:
@@ -136,6 +138,23 @@ def _shifts(deviations: Floats, rare: float) -> Floats:
             )
             ratios = np.maximum(ratios, np.maximum(levels / above, -levels / below))
     return running_median(ratios, 3)  # a level lasts
+
+
+def _jumps(baseline: Baseline, rare: float, resolution: float) -> Floats:
+    """A series that wanders, as a price does, can leap without leaving its wide band."""
+    residuals, ratios = baseline.residuals, np.zeros(len(baseline.residuals))
+    moves = np.diff(residuals)
+    # It may go further in a longer time.
+    sizes = np.abs(moves) / np.sqrt(np.maximum(np.diff(baseline.timeline.ticks), 1))
+    bulk, tail = quantile(sizes, 0.6), quantile(sizes, 0.98)
+    if len(sizes) < 50 or not resolution < tail <= 4 * bulk:
+        return ratios
+    # The series itself must leap too, and not only what was expected of it.
+    sizes = np.minimum(sizes, np.abs(np.diff(residuals + baseline.expected)))
+    ratios[1:] = sizes / (_JUMP_MARGIN * _limits(sizes, _SPIKE_SHARE, rare)[0])
+    is_return = (ratios[1:-1] >= 1) & (moves[1:] * moves[:-1] < 0)
+    ratios[2:][is_return] = 0
+    return ratios
 
 
 def _variance(deviations: Floats, rare: float, grain: float) -> Floats:

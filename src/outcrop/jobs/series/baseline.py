@@ -9,7 +9,7 @@ from outcrop.arrays import Floats
 from outcrop.jobs.series.seasons import Cycle, find_periods
 from outcrop.jobs.series.timeline import Timeline, season_name
 from outcrop.jobs.series.trend import Step, block_size, find_steps, fit_trend
-from outcrop.kernels.robust import clipped, sample, spread
+from outcrop.kernels.robust import clipped, quantile, sample, spread
 from outcrop.kernels.sliding import same_phase_median
 
 _PASSES = 3
@@ -52,7 +52,9 @@ def fit_baseline(values: Floats, timeline: Timeline) -> Baseline:
     for period in _drifting(periods, timeline):
         drift = _drift(values - expected, timeline, period)
         expected = expected + drift
-        if period not in periods and np.count_nonzero(np.abs(drift) > _SURE * spread(values - expected)) > 3:
+        left = np.abs(values - expected)
+        clear = max(_SURE * spread(left), quantile(left, 0.995))
+        if period not in periods and np.count_nonzero(np.abs(drift) > clear) > 3:
             periods.append(period)
     residuals = values - expected
     # What is left of an exact fit is rounding, which must not pass for noise.

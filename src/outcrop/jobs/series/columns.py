@@ -1,6 +1,7 @@
 """Which columns of a table are the time, the values and the names of its series."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,8 +13,9 @@ from outcrop.arrays import Floats, Ints
 from outcrop.errors import InputError
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data, open_source
-from outcrop.files.source import Source, unique_names
-from outcrop.findings.wording import listed
+from outcrop.files.source import Misfit, Source, unique_names
+from outcrop.findings.patterns import Pattern
+from outcrop.findings.wording import counted, listed
 from outcrop.jobs.answers import answer_columns
 from outcrop.jobs.series.clock import Clock, as_dates, epoch_unit
 from outcrop.table.column import Column
@@ -39,6 +41,8 @@ class SeriesTable:
     by: list[str]
     groups: list[Ints]
     """The rows of each series that have a time, in order of time."""
+    unread: list[Pattern]
+    """Text that keeps standing in for a number. It is not in the source's misfits, so it makes no event."""
 
     @cached_property
     def codes(self) -> list[float]:
@@ -101,12 +105,25 @@ def read_series(
         **dict.fromkeys(timed, "time"),
     }
     misfits = tuple(each for each in source.misfits if each.column in used or not each.text)
+    misfits, unread = _without_repeats(misfits)
     source = replace(source, misfits=misfits, notes=(*source.notes, *notes))
     prepared = prepare(source, dict.fromkeys(values, "number"))
     schema = replace(prepared.schema, roles={name: used.get(name, "ignored") for name in roles})
     return SeriesTable(
-        replace(prepared, schema=schema), times, clock, keys, _groups(source.frame, keys, clock)
+        replace(prepared, schema=schema), times, clock, keys, _groups(source.frame, keys, clock), unread
     )
+
+
+def _without_repeats(misfits: Sequence[Misfit]) -> tuple[tuple[Misfit, ...], list[Pattern]]:
+    rows = defaultdict(list)
+    for misfit in misfits:
+        rows[misfit.column, misfit.reason].append(misfit.row)
+    patterns = [
+        Pattern(column, len(found), f"in {counted(len(found), 'row')}, {reason}", np.array(found))
+        for (column, reason), found in rows.items()
+        if len(found) >= 3
+    ]
+    return tuple(each for each in misfits if len(rows[each.column, each.reason]) < 3), patterns
 
 
 def _code(column: Column, values: Floats) -> float:

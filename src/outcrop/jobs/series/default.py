@@ -21,7 +21,7 @@ _BACKING, _FEWEST_TO_BACK = 2.5, 100
 _LEAST_EDGE = 1.0
 # Wide windows carry a fault to its neighbours, so below this share of a nearby peak nothing is flagged.
 _SHADE, _SHADE_REACH = 0.1, 128
-_CHANCE_SURPLUS = 10.0  # in squared deviations, over a few points
+_ORDINARY, _CHANCE_SURPLUS = 1.8, 10.0  # in squared deviations: of a point, and over a few
 _CROWD, _ABOVE_CROWD = 16, 1.8
 _HABIT_NOTE = "Spikes are common here, so only those that stand out from the others are events."
 
@@ -81,14 +81,23 @@ def _edges(novelty: Floats, is_plain: bool) -> Floats:
 def _odd_stretches(is_odd: Bools, is_peak: Bools, is_alarm: Bools, alarms: Alarms) -> Bools:
     """The runs of odd points that hold a peak or an alarm."""
     runs = runs_of(is_odd | is_alarm)
-    alarm_counts = np.bincount(runs, is_alarm)
-    is_kept = (alarm_counts > 0) | (np.bincount(runs, is_peak) > 0)
-    if alarms.is_steady:
-        # When the points around an alarm are ordinary, the alarm is the whole story.
-        surplus = np.bincount(runs, (np.minimum(alarms.deviations**2, 16) - 1.8) * ~is_alarm)
-        is_rest_ordinary = surplus <= (_CHANCE_SURPLUS if alarms.is_plain else 0)
-        is_kept &= ~(is_rest_ordinary & (alarm_counts > 0) & (alarms.is_plain | (alarm_counts <= 2)))
-    return is_odd & is_kept[runs]
+    has_alarm = np.bincount(runs, is_alarm) > 0
+    is_kept = is_odd & (has_alarm | (np.bincount(runs, is_peak) > 0))[runs]
+    if alarms.is_steady and alarms.is_white and is_alarm.any():
+        # Windows reach beyond a fault. In white noise, the points themselves show where it ends.
+        squares = np.minimum(alarms.deviations**2, 16)
+        surplus = squares - _ORDINARY * max(squares[runs == 0].sum() / len(squares), 1)
+        for start, stop in np.flatnonzero(np.diff(runs > 0, prepend=False, append=False)).reshape(-1, 2):
+            if len(fired := start + np.flatnonzero(is_alarm[start:stop])):
+                is_kept[start : fired[0] - _reach(surplus[start : fired[0]][::-1])] = False
+                is_kept[fired[-1] + 1 + _reach(surplus[fired[-1] + 1 : stop]) : stop] = False
+    return is_kept
+
+
+def _reach(surplus: Floats) -> int:
+    """How many of the points, from the first, are together further off course than chance would put them."""
+    totals = surplus.cumsum()
+    return int(totals.argmax()) + 1 if totals.max(initial=0) > _CHANCE_SURPLUS else 0
 
 
 def _lifted(novelty: Floats) -> Floats:

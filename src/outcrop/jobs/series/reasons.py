@@ -10,10 +10,10 @@ from outcrop.findings.finding import Kind
 from outcrop.findings.wording import counted, percent
 from outcrop.jobs.series.line import Account, Band, Line
 from outcrop.jobs.series.timeline import DAY, season_name
-from outcrop.kernels.robust import median, spread
+from outcrop.kernels.robust import median, quantile, spread
 from outcrop.table.column import number
 
-RULES = ("flat line", "step", "variance", "level shift", "spike")
+RULES = ("flat line", "step", "variance", "level shift", "spike", "jump")
 _BRIEF = 5  # points
 
 
@@ -32,6 +32,8 @@ class Narrator:
             return self._flat(fired["flat line"])
         if len(fired["step"]):
             return self._step(int(fired["step"][0]))
+        if len(fired["jump"]) and not len(fired["spike"]) and len(points) <= _BRIEF:
+            return self._jump(int(fired["jump"][0]))
         values, band = self.line.values[stretch], self.band
         above, below = points[values > band.high[stretch]], points[values < band.low[stretch]]
         outside, others = (above, below) if len(above) >= len(below) else (below, above)
@@ -68,6 +70,14 @@ class Narrator:
             f"to about {about(trend[step.at])}, and stays there"
         )
         return Account("collective", "level shift", words)
+
+    def _jump(self, point: int) -> Account:
+        column, (before, after) = self.line.column, self.line.values[point - 1 : point + 1]
+        words = (
+            f"{'jumps' if after > before else 'drops'} from {column.show(before)} to {column.show(after)}; "
+            f"99% of its moves are within {column.about(self._large_move)}"
+        )
+        return Account("contextual", "jump", words)
 
     def _brief(self, outside: Ints, points: Ints) -> Account:
         """A few values outside their band, among the flagged `points`."""
@@ -164,6 +174,10 @@ class Narrator:
     @cached_property
     def _ranked_novelty(self) -> Floats:
         return np.sort(self.novelty)
+
+    @cached_property
+    def _large_move(self) -> float:
+        return quantile(np.abs(np.diff(self.line.values)), 0.99)
 
     @cached_property
     def _usual_move(self) -> float:

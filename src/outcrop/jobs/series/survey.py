@@ -32,7 +32,7 @@ def seasons_in_words(lines: Sequence[Judged]) -> str:
 
 
 def series_patterns(series: SeriesTable) -> list[Pattern]:
-    patterns = [*_time_patterns(series), *_code_patterns(series), *_blank_patterns(series)]
+    patterns = [*_time_patterns(series), *_code_patterns(series), *series.unread, *_blank_patterns(series)]
     return [pattern for pattern in patterns if pattern.cells]
 
 
@@ -68,6 +68,9 @@ def _code_patterns(series: SeriesTable) -> Iterator[Pattern]:
 
 def _blank_patterns(series: SeriesTable) -> Iterator[Pattern]:
     is_blank = np.isnan(series.data.table.values)
+    for channel, column in enumerate(series.data.table.columns):
+        for pattern in series.unread:
+            is_blank[channel, pattern.rows] &= pattern.column != column.name
     if channels := np.flatnonzero(is_blank.any(axis=1)).tolist():
         yield _in_channels(series.data.table, channels, is_blank[channels], "missing")
 
