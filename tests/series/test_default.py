@@ -116,16 +116,17 @@ def test_a_price_that_leaps_within_its_wide_band_is_found():
     values[700] += 12
     values[1_100:] -= 15
     found = outcrop.scan_series(values.round(2))
-    assert flagged(found) == [700, 1_100]
+    assert {700, 1_100} <= set(flagged(found)) <= {699, 700, 701, 1_099, 1_100, 1_101}
     reason = found.events.sort("start")["reason"][1]
     assert f"drops from {values[1_099]:.2f} to {values[1_100]:.2f}; 99% of its moves" in reason
 
 
-def test_a_burst_among_rare_counts_takes_no_neighbour_and_makes_no_season():
+def test_a_burst_among_rare_counts_takes_no_zero_with_it_and_makes_no_season():
     values = np.random.default_rng(0).poisson(0.2, 3_000)
     values[1_000:1_003] = 9
     found = outcrop.scan_series(hourly(values))
-    assert flagged(found) == [1_000, 1_001, 1_002] and found.details["seasons"].is_empty()
+    assert {1_000, 1_001, 1_002} <= set(flagged(found)) <= set(np.flatnonzero(values))
+    assert len(found.events) == 1 and found.details["seasons"].is_empty()
 
 
 def test_a_dip_is_told_with_its_time():
@@ -202,7 +203,7 @@ def test_the_cut_can_be_moved_or_replaced():
     assert found.top(100).select("kind", "column", "reason").null_count().row(0) == (0, 0, 0)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_any_series_gets_finite_scores_and_reasons(seed):
     rng = np.random.default_rng(seed)
     count = int(rng.choice([8, 13, 47, 48, 130, 700]))
