@@ -298,6 +298,7 @@ def test_a_name_that_leads_nowhere_gets_a_clear_error(name):
         (b'[{"a": 1},\n{"a": }]', "Line 2 is not valid JSON"),
         (b'{"a": 1},{"a": 2}\n{"a": 3}', "Line 1 is not valid JSON"),
         (b'{"\\ud800": 1}', "cannot be read"),
+        (b"[[1, 2], [3, 4]]", "Item 1 holds a value that is not a JSON object"),
         (b"x," * 30_000, "the limit is 20,000"),
     ],
 )
@@ -352,3 +353,19 @@ def test_a_name_that_polars_would_take_for_a_pattern_is_written_back(source, tmp
     outcrop.clean(source("*,^a$\n1,2\n3,4\n")).write(out := tmp_path / "out.csv")
 
     assert out.read_text() == "*,^a$\n1,2\n3,4\n"
+
+
+def test_a_header_one_name_short_stands_over_row_names(source):
+    read = source('"x","y"\n"1",2.5,3\n"2",3.5,4\n"3",4.5,6\n')
+
+    assert read.frame.row(0, named=True) == {"column_1": 1, "x": 2.5, "y": 3}
+    assert "one name short" in read.notes[0]
+
+
+def test_a_workbooks_times_of_day_and_spans(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["clock", 0.25, 0.5, 0.75], book.add_format({"num_format": "hh:mm"}))
+        sheet.write_column(0, 1, ["span", 0.5, 1.25, 3], book.add_format({"num_format": "[h]:mm"}))
+
+    assert outcrop.read(path).rows() == [(time(6), 0.5), (time(12), 1.25), (time(18), 3)]
