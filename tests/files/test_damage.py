@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+import shutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ import numpy as np
 import pytest
 
 import outcrop
+from outcrop.app.verdicts import VerdictFile
+from outcrop.files.reader import open_source
 from outcrop.files.writer import write_table
 
 STORED = Path(__file__).parents[1] / "stored" / "version-1"
@@ -97,3 +100,13 @@ def test_an_altered_model_never_reaches_a_kernel(tmp_path, name):
         with suppress(outcrop.InputError):
             load(path)
             assert json.loads(text)["content"] == json.loads(members["model.json"])["content"]
+
+
+def test_damaged_verdicts(tmp_path):
+    shutil.copy(STORED / "verdicts.json", tmp_path)
+    file, source = VerdictFile(tmp_path, "new.parquet", "verdicts"), open_source(STORED / "new.parquet")
+    whole, rng = file.path.read_bytes(), np.random.default_rng(0)
+    for _ in range(200):
+        file.path.write_bytes(damaged(whole, rng))
+        with suppress(outcrop.InputError):
+            assert set(file.load(source, None)) <= set(range(source.frame.height))
