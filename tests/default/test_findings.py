@@ -282,6 +282,13 @@ def test_no_bin_spans_the_gap_between_two_clusters():
     assert np.any((edges > 300) & (edges < 800))
 
 
+def test_a_flag_written_as_0_and_1_makes_no_isolated_group():
+    data = gaussian(5_000, 3)
+    data[:, 0] = np.arange(5_000) % 60 == 0
+
+    assert flagged(outcrop.scan(data)) == []
+
+
 def invoices(rows=2_000):
     rng = np.random.default_rng(0)
     ordered = rng.integers(20_000, 20_700, rows)

@@ -37,7 +37,7 @@ class Blend(NamedTuple):
 
     def allowing_for_rows(self, surprises: Floats) -> "Blend":
         """The k remotest rows of a sample are flagged if chance would give less than k / 7 such rows."""
-        remotest = -np.sort(-surprises)[: len(surprises) // 10]
+        remotest = -np.sort(-surprises)[: len(surprises) // 50]
         levels = chance_level(len(surprises)) + 1 - np.log(np.arange(1, len(remotest) + 1))
         levels += _DOUBT * min(_FEW_ROWS / len(surprises), 1)
         return self._replace(row_gain=self.cut / float(levels[remotest >= levels].min(initial=self.cut)))

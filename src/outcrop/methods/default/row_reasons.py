@@ -36,7 +36,9 @@ def row_findings(remoteness: Remoteness | None, view: View, sizes: Ints, rows: I
         # Past the row's own group, whose members are no yardstick.
         skipped = min(sizes[i], len(prototypes) // 10)
         similar = prototypes[nearest[i, skipped : skipped + _SIMILAR]]
-        shares = np.minimum((similar - points[:, i]) ** 2, placing.caps).mean(axis=0)
+        # By the median, a column in which most similar rows agree with this one is not named.
+        squares = np.minimum((similar - points[:, i]) ** 2, placing.caps)
+        shares = np.sort(squares, axis=0)[(len(squares) - 1) // 2] + 0.1 * squares.mean(axis=0)
         shares[np.isnan(view.values[:, i]) & ~view.is_category] = 0
         order = np.argsort(-shares, kind="stable")[:3]
         columns = order[shares[order] >= 0.3 * shares[order[0]]]

@@ -37,7 +37,8 @@ class Placing(NamedTuple):
     @classmethod
     def fit(cls, sample: View | Table, trusted: bool) -> "Placing":
         centres, scales = centres_and_scales(sample.values)
-        caps = np.where(sample.is_category, _MISMATCH, _UNCAPPED).astype(np.float32)
+        is_level = sample.is_category | np.array([_is_yes_or_no(values) for values in sample.values], bool)
+        caps = np.where(is_level, _MISMATCH, _UNCAPPED).astype(np.float32)
         if not trusted:
             return cls(centres, scales, 1.5, caps)
         # The tails of trusted rows are normal too, so the scale lies between their deviation and their range.
@@ -88,7 +89,9 @@ class Prototypes(NamedTuple):
         size = max(min(_DRAW_SIZE, int(count * (1 - _LEFT_OUT)) // 2), 2)
         scouts = cls.among(placing, points, _deal(count, _DRAWS // 2, size, rng), _DRAWS // 2)
         distances = scouts.nearest(points.take(candidates, axis=1), np.ones(len(candidates), bool))
-        ordinary = candidates[distances <= np.quantile(distances, 1 - _LEFT_OUT, method="higher")]
+        low, high, furthest = np.quantile(distances, [0.25, 0.75, 1 - _LEFT_OUT], method="higher")
+        # The mere edge of a table stays, or leaving it out would make it remote.
+        ordinary = candidates[distances <= max(furthest, high + 1.2 * (high - low))]
         chosen = ordinary[_deal(len(ordinary), _DRAWS, size, rng)]
         return cls.among(placing, points, chosen, _DRAWS)._replace(pooled=_POOLED)
 
@@ -146,6 +149,12 @@ class Remoteness:
         """Below 0 for rows that are closer in than most, so that those keep their order too."""
         excess = self.prototypes.distances(view) - self.typical
         return self.tail.surprise(excess) + np.minimum(excess, 0) / self.tail.anchor
+
+
+def _is_yes_or_no(values: Floats) -> bool:
+    """Two numbers that both recur are two levels, however far apart their spread would put them."""
+    low, high = (np.count_nonzero(values == end.reduce(values)) for end in (np.fmin, np.fmax))
+    return bool(min(low, high) >= 10 and low + high == np.count_nonzero(~np.isnan(values)))
 
 
 def _deal(count: int, draws: int, size: int, rng: np.random.Generator) -> Ints:
