@@ -106,6 +106,10 @@ def test_order_statistics(values):
     np.testing.assert_array_equal(robust.block_medians(values, 2), np.median(blocks, axis=1))
 
 
+def test_no_values_have_no_median():
+    assert math.isnan(robust.median(np.zeros(0)))
+
+
 def test_the_spread_of_few_or_mostly_zero_values():
     assert robust.spread(np.array([1.0, -1, 1, -1, 1e6])) == 1 / 1.28
     assert robust.spread(1.0 * (np.arange(100) < 10)) == 0.1

@@ -168,13 +168,11 @@ def _advance(
         change, total, inverse, theirs = their_changes[k], their_sums[k], their_inverses[k], their_best[k]
         one = bands[k] = bands[k] + change_a * total + sum_a * change
         two = bands[_BAND + k] = bands[_BAND + k] + change_b * total + sum_b * change
+        lead_a = (best_a if best_a < theirs else theirs) - one * inverse * inverse_a
+        lead_b = (best_b if best_b < theirs else theirs) - two * inverse * inverse_b
         # Gathering sign bits takes fewer instructions than comparing.
-        signs_a |= np.float64((best_a if best_a < theirs else theirs) - one * inverse * inverse_a).view(
-            np.int64
-        )
-        signs_b |= np.float64((best_b if best_b < theirs else theirs) - two * inverse * inverse_b).view(
-            np.int64
-        )
+        signs_a |= np.float64(lead_a).view(np.int64)
+        signs_b |= np.float64(lead_b).view(np.int64)
     return bool(signs_a < 0), bool(signs_b < 0)
 
 

@@ -34,7 +34,7 @@ def _ranked(values: Floats, rank: int) -> float:
     """The value with `rank` others before it in order. Quickselect, without branches on the values."""
     left = sample(values)
     count = len(left)
-    while True:
+    while count:
         a, b, c = left[count // 7], left[int(count * _GOLDEN)], left[count - 1 - count // 9]
         pivot = max(min(a, b), min(max(a, b), c))
         below = above = kept = 0
@@ -49,6 +49,7 @@ def _ranked(values: Floats, rank: int) -> float:
             kept += sign * value < sign * pivot
         rank -= 0 if rank < below else count - above
         count = kept
+    return math.nan
 
 
 @kernel

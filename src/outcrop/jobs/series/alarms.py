@@ -67,7 +67,7 @@ def sound_alarms(values: Floats, baseline: Baseline, resolution: float) -> Alarm
         lean = np.minimum(scales**2 / np.maximum(np.abs(values - baseline.residuals), 1e-9), 1)
         limits = np.where(deviations > 0, np.maximum(limits, rare * scales + lean * rare**2 / 6), limits)
     ratios["jump"] = np.zeros(len(values)) if is_white else _jumps(baseline, rare, resolution)
-    ratios["spike"] = np.abs(baseline.residuals) / limits
+    ratios["spike"] = np.minimum(np.abs(baseline.residuals), 1e50 * limits) / limits
     is_lone = (ratios["spike"] > 0.8) & (np.abs(running_median(deviations, 2)) < 2)
     reach = scales * baseline.residuals.any()
     low, high = baseline.expected - below[0] * reach, baseline.expected + above[0] * reach

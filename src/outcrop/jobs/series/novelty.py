@@ -18,7 +18,7 @@ _NEGLIGIBLE = 0.01  # a distance, as a share of the series' spread
 
 
 class Weight(NamedTuple):
-    """A view's say in a series of 5,000 points, and the power of the length by which that changes."""
+    """A view's say in a series of 5,000 points, and the power of the length that it changes by."""
 
     usual: float
     tilt: float
@@ -52,7 +52,7 @@ class Novelty(NamedTuple):
 
 
 def _views(count: int) -> list[View]:
-    """The shorter the series, the more its narrow windows count."""
+    """The weights were fitted to labelled public series, for both ranking and flags."""
     twentieth = max(min(count, STRETCH) // (20 * PARTS), 1) * PARTS
     views = [
         View("values", 2, "level", Weight(0.035, -2.0), 48),
