@@ -289,6 +289,16 @@ def test_a_flag_written_as_0_and_1_makes_no_isolated_group():
     assert flagged(outcrop.scan(data)) == []
 
 
+def test_a_fault_that_recurs_does_not_crowd_out_a_single_one():
+    sizes = np.random.default_rng(0).lognormal(1.5, 0.2, 5_000).round(2)
+    sizes[:20], sizes[20] = 0, 58.9
+
+    found = outcrop.scan(sizes)
+
+    assert flagged(found) == list(range(21))
+    assert first(found)["row"] == 20
+
+
 def invoices(rows=2_000):
     rng = np.random.default_rng(0)
     ordered = rng.integers(20_000, 20_700, rows)

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from outcrop.arrays import Floats, Singles
+from outcrop.arrays import Bools, Floats, Singles
 from outcrop.kernels.compiled import helper, kernel
 
 Names = NDArray[np.int32]
 
 _TILE = 256  # rows handled together: their columns stay in the first-level cache
+UNCAPPED = np.float32(1e30)
 _FAR = np.float32(3e38)
 
 
@@ -20,7 +21,9 @@ def _capped(a: np.float32, b: np.float32, cap: np.float32) -> np.float32:
 
 
 @helper
-def _squared_distances(tile: Singles, rows: int, point: Singles, caps: Singles, out: Singles) -> None:
+def _squared_distances(
+    tile: Singles, rows: int, point: Singles, caps: Singles, is_plain: Bools, out: Singles
+) -> None:
     """Three columns to a pass, which spares most of the loads and stores of `out`."""
     for i in range(rows):
         out[i] = 0
@@ -28,8 +31,12 @@ def _squared_distances(tile: Singles, rows: int, point: Singles, caps: Singles, 
     for j in range(0, whole, 3):
         a, b, c, cap_a, cap_b, cap_c = point[j], point[j + 1], point[j + 2], caps[j], caps[j + 1], caps[j + 2]
         x, y, z = tile[j], tile[j + 1], tile[j + 2]
-        for i in range(rows):
-            out[i] += _capped(x[i], a, cap_a) + _capped(y[i], b, cap_b) + _capped(z[i], c, cap_c)
+        if is_plain[j] and is_plain[j + 1] and is_plain[j + 2]:
+            for i in range(rows):
+                out[i] += (x[i] - a) * (x[i] - a) + (y[i] - b) * (y[i] - b) + (z[i] - c) * (z[i] - c)
+        else:
+            for i in range(rows):
+                out[i] += _capped(x[i], a, cap_a) + _capped(y[i], b, cap_b) + _capped(z[i], c, cap_c)
     for j in range(whole, len(point)):
         a, cap_a, x = point[j], caps[j], tile[j]
         for i in range(rows):
@@ -55,21 +62,23 @@ def mean_nearest(
     """
     width, count = points.shape
     size = len(prototypes) // draws
-    tile = np.empty((width, _TILE), np.float32)
+    tile, is_plain = np.empty((width, _TILE), np.float32), np.empty(width, np.bool_)
     squares, nearest = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
     nearest_in_pool = np.full(_TILE, _FAR)
     for start in range(0, count, _TILE):
         rows, totals, tile_selves = min(_TILE, count - start), out[start:], selves[start:]
         for column in range(width):
+            is_plain[column] = caps[column] >= UNCAPPED
             for i in range(rows):
-                tile[column, i] = points[column, start + i]
+                tile[column, i] = value = points[column, start + i]
+                is_plain[column] &= value == value
         for i in range(rows):
             totals[i] = 0.0
         for draw in range(draws):
             for i in range(rows):
                 nearest[i] = _FAR
             for prototype in range(draw * size, (draw + 1) * size):
-                _squared_distances(tile, rows, prototypes[prototype], caps, squares)
+                _squared_distances(tile, rows, prototypes[prototype], caps, is_plain, squares)
                 name = names[prototype]
                 for i in range(rows):
                     square = _FAR if tile_selves[i] == name else squares[i]

@@ -44,6 +44,8 @@ class Extreme(Check):
     usual: Floats
     """The low end, the middle and the high end of the usual values."""
     usual_share: float
+    ceilings: tuple[tuple[float, float], ...] = ()
+    """Far values that recur, each with its greatest surprise. One fault must not crowd out all others."""
 
     kind, rule = "global", "extreme"
 
@@ -60,13 +62,18 @@ class Extreme(Check):
         tails = Tails.fit(scaled - centre, floor=step, lightness=3.0 if is_log else 1.5)
 
         # The range in a reason must not hold the very values that it is set against.
-        ordinary = values[tails.surprise(scaled - centre) < chance_level(len(values))]
-        usual = usual.clip(ordinary[0], ordinary[-1])
+        is_far = tails.surprise(scaled - centre) >= chance_level(len(values))
+        usual = usual.clip(*values[~is_far][[0, -1]])
         share = float(np.mean((values >= usual[0]) & (values <= usual[2])))
-        return cls(column, is_log, float(centre), tails, usual, share)
+        return cls(column, is_log, float(centre), tails, usual, share, _ceilings(values[is_far], len(values)))
 
     def surprise(self, view: View) -> Floats:
-        return self.tails.surprise((view.logs if self.is_log else view.values)[self.column] - self.centre)
+        surprises = self.tails.surprise(
+            (view.logs if self.is_log else view.values)[self.column] - self.centre
+        )
+        for value, ceiling in self.ceilings:
+            np.minimum(surprises, ceiling, where=view.values[self.column] == value, out=surprises)
+        return surprises
 
     def expected(self, view: View) -> Floats:
         return np.full(len(view), self.usual[1])
@@ -75,6 +82,13 @@ class Extreme(Check):
         column = view.columns[self.column]
         usual = f"{most(self.usual_share)} of values are {column.between(self.usual[0], self.usual[2])}"
         return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]
+
+
+def _ceilings(far: Floats, fitted: int) -> tuple[tuple[float, float], ...]:
+    """Lower for commoner values, but always enough to flag."""
+    values, counts = np.unique(far, return_counts=True)
+    ceilings = np.maximum(4 + 2.3 * np.log(fitted / counts), chance_level(fitted) + 9)
+    return tuple(zip(values[counts >= 3].tolist(), ceilings[counts >= 3].tolist(), strict=True))
 
 
 def _lopsidedness(quantiles: Floats) -> float:

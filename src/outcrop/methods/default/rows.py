@@ -10,7 +10,7 @@ from outcrop.arrays import Bools, Floats, Ints, Singles
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tail
 from outcrop.kernels.keys import copies, keys_of, locate
-from outcrop.kernels.prototypes import mean_nearest
+from outcrop.kernels.prototypes import UNCAPPED, mean_nearest
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.spreads import centres_and_scales
 from outcrop.methods.default.view import View
@@ -20,7 +20,6 @@ _DRAWS, _DRAW_SIZE, _POOLED = 64, 12, 4
 _CANDIDATES, _LEFT_OUT = 2_000, 0.1
 _TRUSTED_DRAWS, _MOST_TRUSTED = 2, 6_000
 _MISMATCH = 0.5  # the squared distance between unlike levels
-_UNCAPPED = 1e30
 _LARGEST_GROUP = 0.04  # a larger share of the rows is a kind of row, however far off it lies
 
 
@@ -38,7 +37,7 @@ class Placing(NamedTuple):
     def fit(cls, sample: View | Table, trusted: bool) -> "Placing":
         centres, scales = centres_and_scales(sample.values)
         is_level = sample.is_category | np.array([_is_yes_or_no(values) for values in sample.values], bool)
-        caps = np.where(is_level, _MISMATCH, _UNCAPPED).astype(np.float32)
+        caps = np.where(is_level, _MISMATCH, UNCAPPED).astype(np.float32)
         if not trusted:
             return cls(centres, scales, 1.5, caps)
         # The tails of trusted rows are normal too, so the scale lies between their deviation and their range.
