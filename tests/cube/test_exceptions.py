@@ -194,6 +194,8 @@ def test_dimensions_and_measure_are_proposed_and_named():
     facts = monthly().with_columns(
         year=pl.col("date").dt.year(), id=pl.int_range(pl.len()), price=pl.col("sales") % 7
     )
+    facts[0, "state"] = "EAST"
+    facts = facts.select(pl.col("date").dt.strftime("%Y-Q%q").alias("period"), pl.all())
     found = outcrop.scan_cube(facts)
     assert found.dimensions == [["product"], ["state", "city"], ["year", "quarter", "date"]]
     assert "Took product, state > city and date as dimensions" in found.notes[0]

@@ -43,7 +43,7 @@ class Fit:
             # held against several times that noise, and against what is ordinary in any table.
             known = np.minimum(form.counting_variances(self.expected) * self.doubt, self.spreads**2)
             unsure = (1 + 2 / math.sqrt(self.left)) ** 2 * (self.spreads**2 - known)
-            generous = np.sqrt(known + unsure + form.modest_noise**2)
+            generous = np.sqrt(known + unsure + (1 + 2 / self.left) * form.modest_noise**2)
             plain = noise.as_normal(residuals / generous, _FEW_LEFT)
             deviations = np.where(np.abs(plain) > np.abs(deviations), plain, deviations)
         is_empty = (form.observed.facts == 0) | (form.is_log & (values == 0))
@@ -92,8 +92,8 @@ def _median_polish(form: Additive, terms: list[Term]) -> Floats:
     broad = [term for term in terms if term.is_broad]
     for term in broad:
         term.centre(residuals)
-    few = [term for term in terms if not (term.is_broad and term.is_crowded)]
-    for term in few if len(residuals) > _LARGE else broad + 3 * terms:
+    unsettled = [term for term in terms if not (term.is_broad and term.is_crowded)]
+    for term in unsettled if len(residuals) > _LARGE else broad + 3 * terms:
         term.polish(residuals)
     linked = np.full(len(residuals), centre)
     for term in terms:

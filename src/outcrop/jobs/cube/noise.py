@@ -48,7 +48,7 @@ class VarianceLaw:
         slopes = np.ones(len(centres))
         ridge = np.diag([1e-9, *2 * slopes, *(50 if count >= _CURVED_FROM else 1e9) * slopes])
         coefficients = np.zeros(len(design))
-        inexact = squares[squares > 1e-9 * _LEAST_VARIANCE]  # a median fits one cell of its group exactly
+        inexact = squares[squares > 1e-4 * _LEAST_VARIANCE]  # a median fits one cell of its group exactly
         coefficients[0] = math.log(rough.median(inexact) / 0.45 if len(inexact) else _LEAST_VARIANCE)
         squares, inverse = squares + 1e-3 * _LEAST_VARIANCE, np.linalg.inv(design @ design.T + ridge)
         highest = np.repeat([np.inf, np.inf if may_rise else 0, np.inf], [1, len(centres), len(centres)])

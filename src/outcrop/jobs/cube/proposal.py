@@ -12,6 +12,7 @@ from outcrop.findings.wording import listed
 from outcrop.jobs.cube import limits
 from outcrop.jobs.cube.calendar import dates_of
 from outcrop.jobs.cube.facts import Aggregate, Layout
+from outcrop.table.column import folded
 from outcrop.table.roles import Role
 
 Dimensions = str | Iterable[str | Iterable[str]]
@@ -98,11 +99,20 @@ def _sample(source: Source) -> pl.DataFrame:
     return sample.with_columns(pl.col(pl.Datetime).dt.date())
 
 
+def _as_members(column: pl.Series) -> pl.Series:
+    """Spellings that the cube will take for one member, so that a stray capital breaks no hierarchy."""
+    if column.dtype != pl.String:
+        return column
+    spellings = column.unique()
+    return column.replace(spellings, folded(spellings))
+
+
 def _propose_dimensions(
     sample: pl.DataFrame, roles: Mapping[str, Role], needs_measure: bool
 ) -> tuple[list[list[str]], list[str]]:
     """Time, and then the categories with the fewest members. One that settles another is its finer level."""
     usable = [name for name, role in roles.items() if role in ("number", "category", "boolean", "time")]
+    sample = sample.with_columns(_as_members(sample[name]) for name in usable)
     sizes = {name: sample[name].n_unique() for name in usable}
     time = _propose_time(sample, [name for name in usable if sizes[name] > 1], sizes)
 
