@@ -32,6 +32,7 @@ def daily(days=200, seed=0):
         MAY,
         {"year": 2022, "quarter": "2022-Q2", "product": "product2", **CITY},
         {"year": 2022, "product": "product2"},
+        {"year": 2021},
         {"product": "product2", **CITY},
     ],
     ids="-".join,

@@ -62,7 +62,7 @@ def fit(form: Additive, terms: list[Term]) -> Fit | None:
         residuals = form.residuals(observed.values, expected)
         alone, sample = residuals * gain / np.sqrt(doubt), noise.sample_of(is_telling)
         is_aside = np.zeros(len(alone), np.bool_)
-        if 3 < len(sample) <= _TINY:
+        if len(sample) <= _TINY:
             # Among so few, one exception would raise the noise enough to hide in it.
             is_aside[sample[(alone**2 / variances)[sample].argmax()]] = True
             sample = sample[~is_aside[sample]]

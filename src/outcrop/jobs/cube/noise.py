@@ -82,7 +82,8 @@ def quantum_of(totals: Floats) -> float:
     logs = np.log(steps)
     _, first, kinds = np.unique((logs - logs.min()).round(4), return_index=True, return_inverse=True)
     step = float(steps[first[np.bincount(kinds, votes).argmax()]])
-    return step if np.mean(np.abs(totals / step - np.rint(totals / step)) < 1e-3) > 0.6 else 0.0
+    rests = totals % step
+    return step if np.mean(np.minimum(rests, step - rests) < 1e-3 * step) > 0.6 else 0.0
 
 
 def sample_of(chosen: Bools) -> Ints:
