@@ -299,6 +299,23 @@ def test_a_fault_that_recurs_does_not_crowd_out_a_single_one():
     assert first(found)["row"] == 20
 
 
+def test_counts_that_are_one_off_their_total():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"yes": rng.integers(40, size=900), "no": rng.integers(40, size=900)})
+    table = table.with_columns(unsure=100 - pl.col("yes") - pl.col("no"))
+
+    found = outcrop.scan(spoilt(table, 3, "unsure", table["unsure"][3] + 1))
+
+    assert flagged(found) == [3]
+    assert re.search(r"equals 100 − \w+ − \w+,", first(found)["reason"])
+
+
+def test_a_rare_charge_among_zeros_is_no_stray_fraction():
+    table = shop().with_columns(toll=np.where(np.arange(600) % 70 == 0, 6.55, 0))
+
+    assert "fraction" not in outcrop.scan(table).top(20)["rule"]
+
+
 def invoices(rows=2_000):
     rng = np.random.default_rng(0)
     ordered = rng.integers(20_000, 20_700, rows)

@@ -24,13 +24,10 @@ def number_checks(sample: View, column: int) -> Iterator[Check]:
     if not filled.any():
         return
     yield Extreme.fit(sample, column)
-    if (
-        filled.sum() >= 50
-        and sample.columns[column].decimals == 0
-        and sample.columns[column].role == "number"
-    ):
-        share = float(off_grid(values[filled], 0).mean())
-        yield Fraction(column, share, int(filled.sum()), float(np.quantile(np.abs(values[filled]), 0.03)))
+    # Zeros are whole in any column, so they say nothing of this one.
+    sizes = np.abs(values[filled & (values != 0)])
+    if len(sizes) >= 50 and sample.columns[column].decimals == 0 and sample.columns[column].role == "number":
+        yield Fraction(column, float(off_grid(sizes, 0).mean()), len(sizes), float(np.quantile(sizes, 0.03)))
 
 
 @stored("check.extreme")

@@ -70,7 +70,8 @@ class Formula(NamedTuple):
         if self.constant and not self.is_product:
             is_delay = columns[self.inputs[0]].role == "time" and self.weights.tolist() == [1]
             size = Column("", "number", "duration" if is_delay else "plain").show(abs(self.constant))
-            text += f" {'+' if self.constant > 0 else '−'} {size}"
+            leads = self.constant > 0 > self.weights[0]
+            text = size + text if leads else f"{text} {'+' if self.constant > 0 else '−'} {size}"
         return text.removeprefix("1 × ").removeprefix(" +").strip()
 
     def _terms(self) -> Iterator[tuple[int, float, str]]:

@@ -31,6 +31,8 @@ class Identity(Check):
     formula: Formula
     share: float
     """Of the fitted rows, those that obey it."""
+    is_exact: bool = False
+    """Whether rounding never comes into it, as in a sum of counts. Then one off is a plain breach."""
 
     kind, rule = "contextual", "identity"
 
@@ -51,11 +53,11 @@ class Identity(Check):
             return None
         formula = formulas[int(np.argmax(shares >= shares.max() - 0.002))]
         share = formula.share(sample, column)
-        return (
-            cls(column, formula, share)
-            if share >= _USUALLY and _needs_every_input(sample, column, formula)
-            else None
-        )
+        if share < _USUALLY or not _needs_every_input(sample, column, formula):
+            return None
+        misses = formula.misses(sample, column)
+        near_misses = np.count_nonzero((misses > 0.01) & (misses < 5))
+        return cls(column, formula, share, bool(near_misses <= max(0.003 * len(sample), 2)))
 
     @property
     def is_strict(self) -> bool:
@@ -67,7 +69,7 @@ class Identity(Check):
         broken = np.flatnonzero(misses > 1)
         # One that often fails is only a habit.
         strength = _BROKEN * (0.005 / max(1 - self.share, 0.005)) ** 0.3
-        sizes = np.log(misses[broken])
+        sizes = np.log(misses[broken] * (20 if self.is_exact else 1))
         surprises[broken] = strength * sizes / (sizes + 1.5)
         return surprises
 
