@@ -3,8 +3,6 @@
 Between two clusters a prediction jumps from one to the other, and a row at the fringe of the first looks
 as if it should be in the second. Moving one predictor to its own expected value then clears the row, which
 is no odder than that predictor was. A rare blank moves for nothing.
-
-And a prediction has nothing to add where an identity among the same columns holds.
 """
 
 from functools import cache
@@ -32,15 +30,8 @@ def excused_surprises(checks: tuple[Check, ...], view: View, least: float) -> Fl
         guesses = usual_values(checks_of[column], view)
         return np.where(can_move[column] & ~np.isnan(guesses), guesses, view.values[column])
 
-    kept = [
-        ({check.column, *check.formula.inputs.tolist()}, check.formula.misses(view, check.column) <= 1)
-        for check in checks
-        if isinstance(check, Identity) and check.is_strict
-    ]
+    _yield_to_identities(checks, view, each)
     for check, surprises in zip(checks, each, strict=True):
-        for columns, is_kept in kept:
-            if check.predictors and columns >= {check.column, *check.predictors}:
-                surprises[is_kept] = 0
         rows = np.flatnonzero(surprises > least)
         if len(rows) and (movable := [j for j in check.predictors if can_move[j, rows].any()]):
             trials = view.take(np.tile(rows, len(movable)))
@@ -50,6 +41,16 @@ def excused_surprises(checks: tuple[Check, ...], view: View, least: float) -> Fl
             surprises[rows] = np.minimum(surprises[rows], costs.min(axis=0))
         np.maximum(excused[check.column], surprises, out=excused[check.column])
     return excused
+
+
+def _yield_to_identities(checks: tuple[Check, ...], view: View, each: list[Floats]) -> None:
+    """A prediction has nothing to add where an identity among the same columns holds."""
+    for identity in (check for check in checks if isinstance(check, Identity) and check.is_strict):
+        columns = {identity.column, *identity.formula.inputs.tolist()}
+        holds = identity.formula.misses(view, identity.column) <= 1
+        for check, surprises in zip(checks, each, strict=True):
+            if check.predictors and columns >= {check.column, *check.predictors}:
+                surprises[holds] = 0
 
 
 def _can_move(view: View) -> Bools:
