@@ -90,11 +90,11 @@ def chance_level(count: int) -> float:
     return math.log(max(count, 50)) + 1.0
 
 
-def tail_cut(scores: Floats) -> Cut:
-    """A cut for any scores: beyond what their own tail would give in a table of this size."""
+def tail_cut(scores: Floats, share: float) -> Cut:
+    """A cut for any scores: beyond what their own tail would give in a table of which they are `share`."""
     middle = [(len(scores) - 1) // 2, len(scores) // 2]
     centre = sum(np.partition(scores, middle)[middle].tolist()) / 2  # np.median is slow on a small group
     tail = Tail.fit(scores - centre, floor=1e-9 * abs(centre))
-    surprise = chance_level(len(scores))
+    surprise = chance_level(round(len(scores) / share))
     level = tail.size_at(surprise)
     return Cut(centre + level, level - tail.size_at(surprise - 1.5) or level / 4)

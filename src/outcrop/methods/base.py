@@ -42,6 +42,10 @@ class Task:
         """How many rows the cut must allow for, given how many were fitted on."""
         return round(sampled / self.share)
 
+    def deviations(self, in_sample: float) -> float:
+        """The standard deviations that as few of all the rows pass by chance as pass these in the sample."""
+        return math.hypot(in_sample, math.sqrt(-2 * math.log(self.share)))
+
 
 class Detector(ABC):
     """A fitted method: a frozen dataclass of plain arrays, which `stored` makes savable."""

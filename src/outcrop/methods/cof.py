@@ -36,7 +36,11 @@ class COF(_NeighbourMethod):
         theirs = never_zero(mean_among(graph, lengths), lengths)
         scores = own.by_row(among_copies(lengths / theirs, neighbours, own, graph))
         return Chains(
-            neighbours, max(graph.points.shape[1], 1), scores, neighbour_cut(scores), own.by_row(lengths)
+            neighbours,
+            max(graph.points.shape[1], 1),
+            scores,
+            neighbour_cut(scores, task),
+            own.by_row(lengths),
         )
 
 

@@ -65,7 +65,8 @@ def scan_by_neighbours(
         kinds[alone] = -1 - alone
     for groups in alike(kinds):
         judgement = method.scan(batch.only(groups), task)
-        yield Scanned(groups, judgement, list(map(neighbour_cut, judgement.scores.reshape(len(groups), -1))))
+        lines = judgement.scores.reshape(len(groups), -1)
+        yield Scanned(groups, judgement, [neighbour_cut(line, task) for line in lines])
 
 
 @dataclass(frozen=True)
@@ -112,14 +113,13 @@ class NeighbourDetector(Detector):
         return Judgement(scores, self.cut, explain)
 
 
-def neighbour_cut(scores: Floats) -> Cut:
+def neighbour_cut(scores: Floats, task: Task) -> Cut:
     """On a lattice many rows tie and the tail says little. There a row must also score twice the usual."""
     sample = scores[:: len(scores) // 5_000 + 1]
     usual = float(np.sort(sample)[len(sample) // 2])
     # Among few rows it matters which scores tie, and the order of a sum must not decide that.
-    cut = tail_cut(
-        np.rint(scores * (1e9 / usual)) * (usual / 1e9) if len(scores) < 1_000 and usual > 1e-100 else scores
-    )
+    is_few = len(scores) < 1_000 and usual > 1e-100
+    cut = tail_cut(np.rint(scores * (1e9 / usual)) * (usual / 1e9) if is_few else scores, task.share)
     is_lattice = np.count_nonzero(np.abs(sample - usual) <= 1e-6 * usual) > max(len(sample) / 10, 2)
     return Cut(2 * usual, usual / 4) if is_lattice and cut.level < 2 * usual else cut
 

@@ -67,7 +67,7 @@ class _Foreign(Method):
             else:
                 scores = _scores(estimator, is_pyod, features)
         scores = _finite(scores)
-        return ForeignDetector(estimator, is_pyod, space, Usual.fit(table), scores, _cut(last, scores))
+        return ForeignDetector(estimator, is_pyod, space, Usual.fit(table), scores, _cut(last, scores, task))
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,9 @@ def _finite(scores: Any) -> Floats:
     return np.nan_to_num(scores, nan=low, neginf=low, posinf=high + abs(high))
 
 
-def _cut(estimator: Any, scores: Floats) -> Cut:
+def _cut(estimator: Any, scores: Floats, task: Task) -> Cut:
     """A contamination that the user chose is kept. A library's default one is only a guess."""
-    cut = tail_cut(scores)
+    cut = tail_cut(scores, task.share)
     share, declared = getattr(estimator, "contamination", None), inspect.signature(type(estimator)).parameters
     if (
         isinstance(share, float)

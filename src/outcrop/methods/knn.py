@@ -43,7 +43,7 @@ class KNN(_NeighbourMethod):
         scores = neighbours.own.by_row(_measure(neighbours, k, self.aggregate, neighbours.own)[0])
         medians = np.partition(scores.reshape(-1, size), size // 2)[:, size // 2]
         usual = medians.item() if len(medians) == 1 else medians.repeat(size)
-        return Distances(neighbours, k, scores, neighbour_cut(scores), self.aggregate, usual)
+        return Distances(neighbours, k, scores, neighbour_cut(scores, task), self.aggregate, usual)
 
     def scan(self, table: Table, task: Task) -> Judgement:
         if task.top is None or (self.algorithm == "auto" and task.top > len(table) / 50):

@@ -38,7 +38,7 @@ class LOF(_NeighbourMethod):
         factors = among_copies(reaches * mean_among(graph, 1 / reaches), neighbours, own, graph)
         scores, k = own.by_row(factors), max(graph.points.shape[1], 1)
         return LocalDensities(
-            neighbours, k, scores, neighbour_cut(scores), own.by_row(k_distances), own.by_row(reaches)
+            neighbours, k, scores, neighbour_cut(scores, task), own.by_row(k_distances), own.by_row(reaches)
         )
 
 

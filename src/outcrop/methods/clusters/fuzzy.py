@@ -77,7 +77,7 @@ class FuzzyCMeans(_DistanceMethod, _Batching):
         is_usual = ~centres.is_small.take(run.found.labels).reshape(shape)
         is_usual &= weights >= weights.max(axis=1, keepdims=True) / 10
         usual = (line[kept] for line, kept in zip(distances, is_usual, strict=True))
-        cuts = [tail_cut(line) if len(line) else Cut(1.0, 0.25) for line in usual]
+        cuts = [tail_cut(line, task.share) if len(line) else Cut(1.0, 0.25) for line in usual]
         return FuzzyClusters(centres, self._softness(run.table), cuts[0]), cuts
 
     def _iterate(self, cloud: Cloud, start: Floats, m: float) -> tuple[Floats, Ints]:

@@ -34,10 +34,13 @@ class _Rule(Method):
             positions,
             [table.columns[j] for j in positions],
             [Runs(table.values[j], starts) for j in positions],
+            task,
         )
 
     @abstractmethod
-    def fit_columns(self, positions: Ints, columns: list[Column], runs: list[Runs]) -> GroupedDetector: ...
+    def fit_columns(
+        self, positions: Ints, columns: list[Column], runs: list[Runs], task: Task
+    ) -> GroupedDetector: ...
 
 
 class Cells(NamedTuple):

@@ -15,7 +15,7 @@ from outcrop.findings.finding import Judgement
 from outcrop.kernels.fences import peel
 from outcrop.kernels.keys import keys_of, locate
 from outcrop.kernels.threads import each
-from outcrop.methods.base import setting
+from outcrop.methods.base import Task, setting
 from outcrop.methods.rules.fences import Cells, Fences, _Rule, side, stacked
 from outcrop.table.column import Column
 from outcrop.table.encoded import Table
@@ -42,12 +42,16 @@ class Grubbs(_Rule):
         None, "The most outliers in a column. By default a tenth of it. 1 is the plain test.", least=1
     )
 
-    def fit_columns(self, positions: Ints, columns: list[Column], runs: list[Runs]) -> "Discordance":
-        tests = each(self._test, runs)
+    def fit_columns(
+        self, positions: Ints, columns: list[Column], runs: list[Runs], task: Task
+    ) -> "Discordance":
+        alpha = self.alpha * task.share
+        tests = each(lambda column: self._test(column, alpha), runs)
         bounds = stacked([bounds for bounds, _ in tests], columns)
-        return Discordance(positions, bounds, Cut(1.0, 0.08), tuple(steps for _, steps in tests), self.alpha)
+        steps = tuple(steps for _, steps in tests)
+        return Discordance(positions, bounds, Cut(1.0, 0.08), steps, alpha, task.share)
 
-    def _test(self, runs: Runs) -> tuple[tuple[Floats, ...], Steps]:
+    def _test(self, runs: Runs, alpha: float) -> tuple[tuple[Floats, ...], Steps]:
         sizes = runs.counts
         wanted = self.most or np.maximum(sizes // 10, np.clip((sizes - 1) // 4, 1, 3))
         tested = np.clip((sizes - 1) // 2, 0, wanted)
@@ -63,13 +67,13 @@ class Grubbs(_Rule):
         step = np.arange(len(groups)) - firsts[groups]
         counts, statistics = sizes[groups] - step, np.abs(values - means) / np.maximum(deviations, 1e-100)
         p_values = np.where(step < tested[groups], p_value(statistics, counts), 1.0)
-        found = np.maximum.reduceat(np.where(p_values < self.alpha, step + 1, 0), firsts)
+        found = np.maximum.reduceat(np.where(p_values < alpha, step + 1, 0), firsts)
 
         # The fence is where one more value would be discordant, kept between the values that are and are not.
         clean = firsts + found
         mean, deviation = means[clean], deviations[clean]
         gaps = np.abs(values - mean[groups])
-        limit = np.maximum(_reach(counts[clean], self.alpha) * deviation, gaps[clean] * (1 + 1e-6))
+        limit = np.maximum(_reach(counts[clean], alpha) * deviation, gaps[clean] * (1 + 1e-6))
         limit = np.minimum(limit, np.minimum.reduceat(np.where(step < found[groups], gaps, np.inf), firsts))
 
         shown = np.flatnonzero(step <= np.minimum(found, tested - 1)[groups])
@@ -125,6 +129,8 @@ class Discordance(Fences):
 
     steps: tuple[Steps, ...]
     alpha: float
+    """For the fitted rows, which are `share` of those that a p-value must allow for."""
+    share: float = 1.0
 
     rule = "Grubbs"
 
@@ -141,7 +147,7 @@ class Discordance(Fences):
         details = Details(
             {"steps": lambda: self._step_frame(table)} if self.steps and not len(groups) else {}
         )
-        return replace(judgement, extras={"p_value": p_values}, details=details)
+        return replace(judgement, extras={"p_value": np.minimum(p_values / self.share, 1)}, details=details)
 
     def words(self, cells: Cells, position: int) -> pl.Expr:
         means, _, limits, _, deviations, _ = cells.bounds
@@ -180,7 +186,7 @@ class Discordance(Fences):
                     "count": steps.counts,
                     "statistic": steps.statistics,
                     "critical": critical_value(steps.counts, self.alpha),
-                    "p_value": steps.p_values,
+                    "p_value": np.minimum(steps.p_values / self.share, 1),
                 }
             )
             for j, steps in zip(self.columns, self.steps, strict=True)

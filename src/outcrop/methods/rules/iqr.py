@@ -10,7 +10,7 @@ from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.kernels.threads import each
-from outcrop.methods.base import setting
+from outcrop.methods.base import Task, setting
 from outcrop.methods.rules.fences import Cells, Fences, _Rule, side, stacked
 from outcrop.table.column import Column
 from outcrop.table.runs import Runs
@@ -21,7 +21,9 @@ class IQR(_Rule):
 
     p: float = setting(1.5, "How many interquartile ranges from a quartile its fence is.", above=0, most=1e9)
 
-    def fit_columns(self, positions: Ints, columns: list[Column], runs: list[Runs]) -> "Quartiles":
+    def fit_columns(
+        self, positions: Ints, columns: list[Column], runs: list[Runs], task: Task
+    ) -> "Quartiles":
         return Quartiles(positions, stacked(each(_bounds, runs), columns), Cut(self.p, self.p / 4))
 
 

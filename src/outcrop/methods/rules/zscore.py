@@ -11,7 +11,7 @@ from outcrop.files.store import stored
 from outcrop.findings import phrases
 from outcrop.findings.cuts import Cut
 from outcrop.kernels.threads import each
-from outcrop.methods.base import setting
+from outcrop.methods.base import Task, setting
 from outcrop.methods.rules.fences import Cells, Fences, _Rule, side, stacked
 from outcrop.table.column import Column
 from outcrop.table.runs import Runs
@@ -26,7 +26,7 @@ class ZScore(_Rule):
         "std", "The standard deviation, or the median absolute deviation, which outliers do not stretch."
     )
 
-    def fit_columns(self, positions: Ints, columns: list[Column], runs: list[Runs]) -> "Spreads":
+    def fit_columns(self, positions: Ints, columns: list[Column], runs: list[Runs], task: Task) -> "Spreads":
         cut = Cut(math.nextafter(self.p, math.inf), self.p / 6)
         return Spreads(positions, stacked(each(self._bounds, runs), columns), cut, self.center, self.spread)
 

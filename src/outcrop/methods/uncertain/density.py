@@ -67,11 +67,12 @@ class Density(_WeighingMethod):
         of_rows = levels[own.of_row], is_suspect[own.of_row]
         unscored = CrowdSpacings(neighbours, k, np.empty(0), Cut(0, 0), weights, suspect, *of_rows, _BODY * k)
         scores = unscored.without_suspects(ratios, own, graph)[own.of_row]
-        cut = Cut(usual * spread**_STRAY, usual * (spread**_STRAY - spread ** (_STRAY - 1)))
+        level = usual * spread ** task.deviations(_STRAY)
+        cut = Cut(level, level - level / spread)
         if self.t is not None:
             cut = _beyond(self.t, scores, weights * in_crowd[own.of_row])
         elif weighed.masses @ in_crowd < _MOST * weights.sum():  # crowds do not show what is usual here
-            cut = max(cut, neighbour_cut(scores))
+            cut = max(cut, neighbour_cut(scores, task))
         return replace(unscored, scores=scores, cut=cut)
 
 

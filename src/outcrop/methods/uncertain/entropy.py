@@ -46,7 +46,7 @@ class Entropy(_WeighingMethod):
         labels, distances, count = found.labels, found.distances, len(points)
         shapes = shapes_of(labels, distances, weights, count)
 
-        distant, apart = shapes.beyond(DISTANT), shapes.beyond(_APART)
+        distant, apart = (shapes.beyond(task.deviations(each)) for each in (DISTANT, _APART))
         stretches = _stretching(space, cloud, found, distances < distant[labels]) & (
             distances >= apart[labels]
         )

@@ -64,7 +64,7 @@ class LCOF(_WeighingMethod, _Batching):
         )
         unscored = WeightedChains(neighbours, k, np.empty(0), Cut(0, 0), weights, unusual, *of_rows)
         scores = unscored.factors(weighed, own, graph, lengths, is_deep, drops)[own.of_row]
-        return replace(unscored, scores=scores, cut=neighbour_cut(scores[weights >= 0.5]))
+        return replace(unscored, scores=scores, cut=neighbour_cut(scores[weights >= 0.5], task))
 
 
 def _valleys(weighed: Weighed, graph: Graph) -> tuple[Floats, Bools]:

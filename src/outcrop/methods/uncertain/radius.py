@@ -65,7 +65,7 @@ class Radius(_DistanceMethod, _Batching):
             # As the decimal that was typed: in binary, 1 − 0.95 is more than 0.05.
             k = math.ceil(neighbours.size * (1 - Fraction(str(self.fraction))))
         weights = np.ones(len(table)) if table.weights is None else table.weights
-        distance = _usual_distance(neighbours, weights, k) if self.distance is None else self.distance
+        distance = _usual_distance(neighbours, weights, k, task) if self.distance is None else self.distance
         return PossibleWorlds(neighbours, weights, distance, k, self.min_probability)
 
     def takes_batches(self, size: int, are_weighed: bool) -> bool:
@@ -77,7 +77,7 @@ class Radius(_DistanceMethod, _Batching):
             yield Scanned(groups, judgement, [judgement.cut] * len(groups))
 
 
-def _usual_distance(neighbours: Neighbours, weights: Floats, k: int) -> float | Floats:
+def _usual_distance(neighbours: Neighbours, weights: Floats, k: int, task: Task) -> float | Floats:
     """A round distance, within which all but the oddest rows can expect k neighbours."""
     if k > _DEEPEST:
         raise InputError(f"Give a distance: none is chosen for more than {_DEEPEST:,} neighbours.")
@@ -89,9 +89,10 @@ def _usual_distance(neighbours: Neighbours, weights: Floats, k: int) -> float | 
     reaches = np.concatenate(
         neighbours.each_nearest(lambda _, graph: farthest(graph), sample, depth, copies=True)
     )
-    # Much beyond the loneliest row, every row would be in a crowd, and all would tie.
+    # Much beyond the loneliest row, every row would be in a crowd, and all would tie. A sample may lack it.
     lines = reaches[sample.of_row].reshape(len(weights) // neighbours.size, -1)
-    distances = [float(f"{min(neighbour_cut(line).level, 1.2 * line.max()):.3g}") for line in lines]
+    levels = (min(neighbour_cut(line, task).level, 1.2 * line.max() / task.share) for line in lines)
+    distances = [float(f"{level:.3g}") for level in levels]
     return np.array(distances) if distances[1:] else distances[0]
 
 
