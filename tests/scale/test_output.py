@@ -158,3 +158,17 @@ def test_damage_in_a_late_file_fails_the_run_and_finished_parts_stay(logs):
     assert len(stamps("checked")) == 3 and Path("checked/_UNFINISHED").is_dir()
     with pytest.raises(InputError, match="The model changed"):
         outcrop.scan_files(logs, out="checked", model=other, batch_rows=1_000, resume=True)
+
+
+def test_long_integers_keep_their_digits_beside_floats(table):
+    table[:50].with_columns(ticket=2**60 + 1).write_parquet("a.parquet")
+    table[50:99].with_columns(ticket=12.0).write_parquet("b.parquet")
+
+    outcrop.scan_files("*.parquet", method="iqr", out="checked")
+
+    assert int(pl.read_parquet("checked")["ticket"][0]) == 2**60 + 1
+
+
+def test_a_dash_is_not_taken_for_a_new_folder(logs):
+    with pytest.raises(InputError, match="Cannot tell the format"):
+        outcrop.scan_files(logs, out="-")

@@ -198,3 +198,29 @@ def test_scan_points_to_scan_files_and_back(logs, table):
         outcrop.scan(logs)
     with pytest.raises(InputError, match="use scan"):
         outcrop.scan_files(table)
+
+
+@pytest.mark.parametrize("method", ["lof", "cof", "radius", "grubbs"])
+def test_a_named_methods_cut_allows_for_all_the_rows(method):
+    points = np.random.default_rng(1).normal(size=(40_000, 3))
+    points[-1, 0] = 30
+    pl.DataFrame(points).write_parquet("points.parquet")
+
+    assert outcrop.scan_files("points.parquet", method=method, sample=500).outliers["row"].to_list() == [
+        39_999
+    ]
+
+
+def test_grubbs_p_values_agree_with_its_flags_beyond_the_sample():
+    pl.DataFrame({"x": np.random.default_rng(0).standard_t(5, 20_000)}).write_parquet("x.parquet")
+
+    rows = outcrop.scan_files("x.parquet", method="grubbs", sample=1_000).rows.collect()
+
+    assert rows["is_outlier"].any()
+    assert rows["is_outlier"].equals(rows["p_value"] < 0.05)
+
+
+def test_a_column_whose_values_the_sample_missed_is_named(table):
+    table.with_columns(fee=pl.when(pl.row_index() == 7).then(2.5)).write_parquet("fees.parquet")
+
+    assert "Did not scan fee" in str(outcrop.scan_files("fees.parquet", method="iqr", sample=100))

@@ -11,7 +11,7 @@ from outcrop.files.options import Reading
 from outcrop.files.source import match_column
 from outcrop.scale import lossless
 from outcrop.scale.shape import Shape
-from outcrop.scale.stores import Outline, reading_file
+from outcrop.scale.stores import Outline, flattened, reading_file
 from outcrop.scale.styles import Style, usual
 
 Held = list[tuple[Outline, str]]
@@ -93,7 +93,9 @@ def _common_type(name: str, held: Held) -> tuple[pl.DataType, str | None]:
         if any(getattr(each, "time_zone", None) for each in dtypes):
             return pl.Datetime("us", "UTC"), None
         empties = [pl.DataFrame(schema={"": each}) for each in dtypes]
-        return pl.concat(empties, how="vertical_relaxed").dtypes[0], None
+        common = pl.concat(empties, how="vertical_relaxed").dtypes[0]
+        if not (common.is_float() and any(_outgrows_floats(*each) for each in held)):
+            return common, None
     return pl.String(), None
 
 
@@ -112,11 +114,23 @@ def _kind(outline: Outline, name: str) -> str | None:
 
 
 def _has_values(outline: Outline, name: str) -> bool:
+    return _has_any(outline, name, pl.first().is_not_null())
+
+
+def _outgrows_floats(outline: Outline, name: str) -> bool:
+    """One blank makes a file's long ids floats. Those of the other files must keep their digits."""
+    is_wide = outline.schema[name] in (pl.Int64, pl.UInt64, pl.Int128, pl.Decimal)
+    return is_wide and _has_any(outline, name, pl.first().cast(pl.Float64).abs() >= 2**53)
+
+
+def _has_any(outline: Outline, name: str, test: pl.Expr) -> bool:
     with reading_file(outline.store.file.name):
         cells = outline.store.scan()
-        if name not in (names := cells.collect_schema().names()):  # a field of a struct
-            return True
-        return bool(cells.select(pl.nth(names.index(name)).count()).collect().item())
+        if name in (names := cells.collect_schema().names()):
+            column = cells.select(pl.nth(names.index(name)))
+        else:  # a field of a struct
+            column = flattened(cells.collect())[name].to_frame().lazy()
+        return bool(column.select(test.any()).collect(engine="streaming").item())
 
 
 def _missing(name: str, held: Held, outlines: Sequence[Outline]) -> str | None:

@@ -1,6 +1,7 @@
 """One file from many batches, with only one of them in memory at a time."""
 
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -37,15 +38,11 @@ def write_joined(frames: Iterable[pl.DataFrame], path: PathLike, table: FileTabl
         if suffix == ".parquet":
             _write_parquet(iter(frames), draft)
             return
-        piece = draft.with_suffix(suffix)
-        try:
-            with draft.open("wb") as whole:
-                for number, frame in enumerate(frames):
-                    write_table(frame, piece, style, header=not number)
-                    with piece.open("rb") as written:
-                        shutil.copyfileobj(written, whole)
-        finally:
-            piece.unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory(prefix="outcrop-") as folder, draft.open("wb") as whole:
+            for number, frame in enumerate(frames):
+                write_table(frame, piece := Path(folder, f"batch{suffix}"), style, header=not number)
+                with piece.open("rb") as written:
+                    shutil.copyfileobj(written, whole)
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:

@@ -152,7 +152,7 @@ class Output:
 
 def names_folder(out: PathLike) -> bool:
     path = Path(out).expanduser()
-    return path.is_dir() or not path.suffix
+    return path.is_dir() or not (path.suffix or str(out) == "-")
 
 
 def check_file(path: PathLike, inputs: Inputs) -> None:

@@ -11,7 +11,7 @@ from outcrop.errors import InputError
 from outcrop.files.cells import with_types
 from outcrop.files.options import Reading
 from outcrop.files.source import Source
-from outcrop.findings.wording import counted
+from outcrop.findings.wording import counted, listed
 from outcrop.scale.batches import Batch
 from outcrop.scale.shape import cell_type
 from outcrop.scale.table import FileTable
@@ -51,10 +51,10 @@ class Choices:
     ) -> "Choices":
         """In one spelling, so that Python can resume what the command began."""
 
-        def listed(names: str | Iterable[str] | None) -> list[str] | None:
+        def as_list(names: str | Iterable[str] | None) -> list[str] | None:
             return ([names] if isinstance(names, str) else [] if names is None else list(names)) or None
 
-        return cls(listed(by), probability, listed(ignore), dict(types or {}) or None, sample, seed)
+        return cls(as_list(by), probability, as_list(ignore), dict(types or {}) or None, sample, seed)
 
 
 def survey(table: FileTable, choices: Choices, workers: Workers) -> tuple[Prepared, list[int]]:
@@ -80,6 +80,10 @@ def survey(table: FileTable, choices: Choices, workers: Workers) -> tuple[Prepar
             table, [*levelled, *(name for name in free if free[name] == "constant")], workers
         )
         roles |= _corrected(free, table, source, counts)
+        if unseen := [name for name in free if _is_unseen(source.frame[name], counts)]:
+            notes.append(
+                f"Did not scan {listed(unseen)}, whose few values the sample missed. Raise --sample."
+            )
         for name in (name for name in levelled if name not in counts):
             if name in groups:
                 raise InputError(f'"{name}" would form over {_MOST_LEVELS:,} groups, which is the limit.')
@@ -112,6 +116,10 @@ def _corrected(
     if (first := sample.frame.columns[0]) in roles and _counts_up(table, sample):
         corrected[first] = "identifier"
     return corrected
+
+
+def _is_unseen(sampled: pl.Series, counts: Mapping[str, pl.DataFrame]) -> bool:
+    return not sampled.count() and len(counts.get(sampled.name, ())) > 0
 
 
 def _counts_up(table: FileTable, sample: Source) -> bool:

@@ -142,5 +142,7 @@ def local_cluster(processes: int) -> Any:
         dashboard_address=f"{_LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
         env=dict.fromkeys(_THREAD_CAPS, "1"),
+        # Ctrl-C reaches the whole process group. The client alone should heed it, and close the workers.
+        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
         silence_logs=logging.CRITICAL,  # a task's error reaches the user once, through its future
     )
