@@ -22,6 +22,12 @@ def normal(rows, width=3, seed=0):
     return np.random.default_rng(seed).normal(size=(rows, width))
 
 
+@pytest.mark.parametrize("name", ["^t.*$", "*"])
+def test_a_name_that_polars_takes_for_a_pattern(name):
+    table = readings(600).with_columns(pl.col("temperature").alias(name)).drop("temperature")
+    assert flagged(Stream(probability="p").update(table)) == [499]
+
+
 def test_wrong_cells_are_found_and_explained():
     found = Stream(probability="p").update(readings(3_000)).filter("is_outlier")
     assert found["row"].to_list() == list(range(499, 3_000, 500))

@@ -137,6 +137,15 @@ def test_nested_fields_and_clashing_names(run):
     assert (first["score"], first["line"], first["outcrop_line"]) == (TABLE["humidity"][499], "\x1b[31m", 500)
 
 
+@pytest.mark.parametrize("field", [r'"\ud800":1', r'"a":{"\ud800":1}', r'"a":"cut \ud83d"', '"^.*$":1,"*":2'])
+def test_json_that_is_awkward_for_polars(run, field):
+    lines = JSON_LINES.splitlines()
+    for number in (3, 499):
+        lines[number] = "{" + field + "," + lines[number][1:]
+    findings, _ = run("\n".join(lines), "--probability", "p")
+    assert [each["id"] for each in findings] == WRONG
+
+
 def test_a_nested_object_may_be_missing(run, monkeypatch):
     table = TABLE.select("id", sensor=pl.struct("temperature", air=pl.struct("humidity")))
     content = inserted(table.write_ndjson(), {1: '{"sensor": null}', 700: '{"id": "X", "sensor": "off"}'})

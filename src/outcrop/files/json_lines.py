@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ Shape = Mapping[str, "Shape"]
 
 _STRETCH = 256
 _DEEPEST = 20  # an object inside more than so many is read as text
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")  # JSON can spell a lone surrogate, but no column's name can
 
 
 @stored("stream.json_lines")
@@ -102,6 +104,8 @@ _DECODER = json.JSONDecoder(
 
 def _add_fields(shape: dict[str, Any], record: dict[str, Any], depth: int) -> None:
     for name, cell in record.items():
+        if _HALF_A_PAIR.search(name):
+            continue
         inner = shape.setdefault(name, {})
         if depth and isinstance(cell, dict):
             _add_fields(inner, cell, depth - 1)

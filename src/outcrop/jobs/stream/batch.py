@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from outcrop.files import limits, numbers
 from outcrop.files.memory import from_memory
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data, open_source
-from outcrop.files.source import Source, match_column
+from outcrop.files.source import Source, match_column, unique_names
 from outcrop.table.probability import read_probabilities
 
 
@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     def of(cls, data: Data, reading: Reading) -> "Batch":
         if isinstance(data, Mapping) and not any(np.ndim(cell) for cell in data.values()):
             data = [data]
-        if isinstance(data, pl.DataFrame) and all(map(_is_plain, set(map(type, data.dtypes)))):
+        if isinstance(data, pl.DataFrame) and _needs_no_change(data):
             source = Source(frame=data, original=data)
         elif hasattr(data, "__len__") and not isinstance(data, str):
             source = from_memory(data)
@@ -70,6 +70,15 @@ class Batch(NamedTuple):
                 read_probabilities(replace(alone, labels=label), name)
             except InputError as error:
                 yield row, error
+
+
+def _needs_no_change(frame: pl.DataFrame) -> bool:
+    return all(map(_is_plain, set(map(type, frame.dtypes)))) and _are_usable(tuple(frame.columns))
+
+
+@lru_cache(maxsize=8)
+def _are_usable(names: tuple[str, ...]) -> bool:
+    return tuple(unique_names(names)) == names
 
 
 @cache
