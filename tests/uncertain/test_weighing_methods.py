@@ -190,3 +190,13 @@ def test_degenerate_uncertain_tables_have_finite_scores_and_reasons(method, tabl
 def test_a_table_without_real_rows_is_refused(method, p, message):
     with pytest.raises(outcrop.InputError, match=message):
         outcrop.scan(pl.DataFrame({"x": [1, 2, 4], "p": p}), method=method, probability="p")
+
+
+@pytest.mark.parametrize("method", [Density(), LCOF(), Entropy(), Radius()], ids=repr)
+def test_a_wild_number_stands_out_among_categories(method):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"shop": rng.choice([f"s{i}" for i in range(120)], 600), "x": rng.normal(size=600)})
+    table[3, "x"] = 30
+    found = outcrop.scan(table, method=method, types={"shop": "category"})
+    assert scores(found).argmax() == 3
+    assert 3 in flagged(found)

@@ -1,8 +1,8 @@
 """How Density and LCOF weigh rows: an unlikely row is a poor neighbour, and a very unlikely one is none."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -13,17 +13,24 @@ from outcrop.files.store import stored
 from outcrop.findings.finding import Judgement
 from outcrop.kernels.neighbours.crowds import keep_likeliest
 from outcrop.kernels.neighbours.graphs import mean_among
-from outcrop.methods.base import Detector, Task
+from outcrop.methods.base import Detector, Task, setting
 from outcrop.methods.distance import _DistanceMethod
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Graph, Neighbours, Queries
+from outcrop.table.space import Metric
 
 _FAINTEST = 20  # a row that weighs less than one over this is not learnt from
 
 
-class _WeighingMethod(_DistanceMethod):
+class _UncertainMethod(_DistanceMethod):
     weighs_rows: ClassVar[bool] = True
 
+    _: KW_ONLY
+    # Gower's distance would hide a wild number, and ignore `scale`.
+    metric: Metric | Literal["auto"] = setting("euclidean", "How rows are compared.")
+
+
+class _WeighingMethod(_UncertainMethod):
     @abstractmethod
     def fit_likely(self, table: Table, weights: Floats, task: Task) -> Detector:
         """`weights` are at most 1, which a row of the usual probability has."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,8 @@ from outcrop.kernels.neighbours.graphs import farthest
 from outcrop.methods.base import Detector, Task, setting
 from outcrop.methods.batching import Scanned, _Batching
 from outcrop.methods.contrast import contrast
-from outcrop.methods.distance import _DistanceMethod, neighbour_cut
+from outcrop.methods.distance import neighbour_cut
+from outcrop.methods.uncertain.likely import _UncertainMethod
 from outcrop.table.batch import Batch, alike
 from outcrop.table.column import number
 from outcrop.table.encoded import Table
@@ -33,13 +33,11 @@ _DECIMALS = 9  # of a chance; the score breaks ties beyond them
 _SMALL = 10_000  # rows up to which every chance is exact
 
 
-class Radius(_DistanceMethod, _Batching):
+class Radius(_UncertainMethod, _Batching):
     """Rows that probably have too few others within a distance. Use it when you know what "near" means.
 
     `chance` is the total probability of the possible worlds in which fewer than k of those others exist.
     """
-
-    weighs_rows: ClassVar[bool] = True
 
     distance: float | None = setting(
         None, "How far a neighbour may be, after scaling. By default, as far as ordinary rows need.", least=0
