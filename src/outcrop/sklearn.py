@@ -130,8 +130,9 @@ class OutlierDetector(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _level(judgement: Judgement, cut: CutOptions) -> float:
-    """To scikit-learn the share is a ceiling: rows that tie across it are left out, unless none is odder."""
+    """To scikit-learn the share is a ceiling: rows that tie across it are left out, unless they stand out."""
     scores = judgement.scores
     level = cut.level(scores, judgement.cut)
     is_over = np.count_nonzero(scores >= level) != cut.count(len(scores))
-    return float(np.nextafter(level, np.inf)) if is_over and scores.max() > level else level
+    stand_out = scores.min() < level and scores.max() <= level
+    return float(np.nextafter(level, np.inf)) if is_over and not stand_out else level

@@ -115,3 +115,8 @@ def test_saving_a_foreign_detector_is_refused(tmp_path):
 def test_what_is_no_detector_is_refused(method, message):
     with pytest.raises(outcrop.InputError, match=message):
         outcrop.scan(gaussian(), method=method)
+
+
+def test_a_share_flags_nothing_when_all_rows_tie():
+    ring = np.resize([[0.0, 0], [0, 1], [1, 0], [1, 1]], (200, 2))
+    assert (OutlierDetector(KNN(), contamination=0.05).fit_predict(ring) == 1).all()
