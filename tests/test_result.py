@@ -1,5 +1,6 @@
 """Roles, cuts, patterns and display: what every scan shares."""
 
+import cloudpickle
 import numpy as np
 import polars as pl
 import pytest
@@ -113,3 +114,10 @@ def test_users_text_stays_text_on_screen():
 
     assert r"<script>[red]\x1b[2J is 400" in repr(found)
     assert "&lt;script&gt;" in found._repr_html_() and "<script>" not in found._repr_html_()
+
+
+def test_a_result_can_come_back_from_joblib_or_dask():
+    found = outcrop.scan(gaussian(), method="kmeans")
+    copy = cloudpickle.loads(cloudpickle.dumps(found))
+    assert copy.top(30).equals(found.top(30))
+    assert copy.details["centres"].equals(found.details["centres"])

@@ -1,17 +1,19 @@
 """A method's tables for the result, made only when someone asks for them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 
 import polars as pl
 
 
 class Details(Mapping[str, pl.DataFrame]):
     def __init__(self, makers: Mapping[str, Callable[[], pl.DataFrame]]) -> None:
-        self._makers = {name: cache(make) for name, make in makers.items()}
+        self._makers = dict(makers)
+        self._made: dict[str, pl.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pl.DataFrame:
-        return self._makers[name]()
+        if name not in self._made:
+            self._made[name] = self._makers[name]()
+        return self._made[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._makers
