@@ -342,6 +342,33 @@ def test_any_text_gives_a_table_or_an_input_error(tmp_path_factory, rows, separa
         assert 0 < read.frame.height == len(read.labels) <= len(rows)
 
 
+@pytest.mark.parametrize(
+    ("layout", "bad"),
+    [
+        ("%Y-%m-%d %H:%M:%S", "2024-03-25 18:30:5"),
+        ("%d.%m.%Y %H:%M", "25.03.2024 18:3"),
+        ("%m/%d/%Y %I:%M %p", "02/30/2024 06:30 PM"),
+        ("%Y-%m-%dT%H:%M:%SZ", "24-03-25T18:30:00X"),
+    ],
+)
+def test_other_spellings_and_misfits_among_moments_of_one_layout(source, layout, bad):
+    moments = [datetime(2024, 3, 25, hour, 30) for hour in range(24)]
+    cells = [*(each.strftime(layout) for each in moments), "26 Mar 2024 6:30 pm", bad, "soon"]
+
+    read = source("at,n\n" + "".join(f"{cell},1\n" for cell in cells))
+
+    assert read.frame["at"].dtype.time_zone == ("UTC" if layout.endswith("Z") else None)
+    expected = [*moments, datetime(2024, 3, 26, 18, 30), None, None]
+    assert read.frame["at"].dt.replace_time_zone(None).to_list() == expected
+    assert [misfit.text for misfit in read.misfits] == [bad, "soon"]
+
+
+def test_misfits_of_a_long_table_come_in_the_order_of_its_columns(source):
+    read = source("at,n\n" + "25 Mar 2024,1\n" * 25_000 + "soon,few\n" + "26 Mar 2024,2\n" * 100)
+
+    assert [(misfit.row, misfit.text) for misfit in read.misfits] == [(25_000, "soon"), (25_000, "few")]
+
+
 def test_a_date_beyond_the_calendar_is_a_misfit():
     read = read_source(pl.Series("day", [0, 4_000_000, None]).cast(pl.Date))
 

@@ -1,5 +1,8 @@
 """The commands, and how each way of ending becomes an exit code."""
 
+import atexit
+import gc
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -38,8 +41,12 @@ for place, command in enumerate(_COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # The libraries' many objects live to the end, so the collector need not visit them, now or on exit.
+    gc.freeze()
+    atexit.register(gc.freeze)
     for output in (sys.stdout, sys.stderr):
-        output.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(errors="backslashreplace")
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -1,5 +1,7 @@
 """Dates and times as people write them."""
 
+import re
+
 import polars as pl
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -12,7 +14,14 @@ _CLOCK = (
     r"^(?P<hour>\d{1,2})[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>[ap]m)?"
     r"\s*(?P<zone>z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
-_EITHER_ORDER = r"^(\d{1,2})([-/.])(\d{1,2})[-/.](?:\d{4}|\d{2})(?:$|[ T,])"
+_IN_DIGITS = re.compile(
+    r"(?:(?P<year>\d{4})|\d\d?)(?P<mark>[-/.])\d\d?[-/.](?(year)\d\d?|\d{4})(?:(?P<gap>[ T])\d\d?:\d\d?"
+    r"(?:(?P<second>:\d\d?)(?P<fraction>\.\d+)?)?(?P<half> [AP]M)?(?P<zone>Z|[-+]\d\d:\d\d)?)?"
+)
+_ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
+# The forms of each field that Polars and `_moments` read alike. The rest are one or two digits.
+_SHAPES = {"%Y": r"[12]\d{3}", "%M": r"[0-5]\d", "%S": r"[0-5]\d", "%.f": r"(\.\d{1,6})?", "%p": "[AP]M"}
+_SHAPES |= {"%#z": r"(Z|[-+]\d\d:\d\d)", ".": r"\."}
 
 
 def _spellings(day_first: bool) -> list[str]:
@@ -33,10 +42,9 @@ def _spellings(day_first: bool) -> list[str]:
 
 def order_votes(cells: pl.Series) -> tuple[int, int]:
     """How many cells can only be day first, and how many only month first."""
-    first, mark, second = cells.str.extract_groups(_EITHER_ORDER).struct.unnest()
-    day_first = (first.cast(pl.Int8, strict=False) > 12) | (mark == ".")
-    month_first = second.cast(pl.Int8, strict=False) > 12
-    return int((day_first & ~month_first).sum()), int(month_first.sum())
+    month, late, year = "(0?[0-9]|1[0-2])", "(1[3-9]|[2-9][0-9])", r"[-/.](\d{4}|\d{2})($|[ T,])"
+    day_first = cells.str.contains(rf"^({late}[-/]|\d\d?\.){month}{year}")
+    return int(day_first.sum()), int(cells.str.contains(rf"^\d\d?[-/.]{late}{year}").sum())
 
 
 def are_financial_years(cells: pl.Series) -> bool:
@@ -49,14 +57,21 @@ def are_financial_years(cells: pl.Series) -> bool:
 
 def parse(cells: pl.Series, day_first: bool) -> pl.Series:
     """Each cell as a date or a moment, or null. Moments with an offset are given in UTC."""
-    for layout in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"):
-        if cells.head(10).str.to_datetime(layout, strict=False).count():
-            moments = cells.str.to_datetime(layout, time_unit="us", strict=False)
-            # The parser takes 11-01-05 for the year 11, so the year's width is checked too.
-            if moments.count() == cells.count() and cells.str.contains(r"^\d{4}-").all():
-                return _plainest(moments)
-    distinct = cells.unique().drop_nulls()
-    return _plainest(_moments(distinct, day_first)).gather(_positions(cells, distinct)).alias(cells.name)
+    layout = _layout_of(cells, day_first)
+    moments = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+    # That parser is quick but lenient: it takes 11-01-05 for the year 11. So the cells' shape is checked too.
+    if layout in _ISO and moments.count() == cells.count() and cells.str.contains(r"^\d{4}-").all():
+        return _plainest(moments)
+    shape = re.sub(r"%[.#]?\w|\.", lambda field: _SHAPES.get(field[0], r"\d\d?"), layout)
+    rest = (~(cells.str.contains(f"^{shape}$") & moments.is_not_null()) & cells.is_not_null()).arg_true()
+    if rest.is_empty():
+        return _plainest(moments)
+    distinct = (others := cells.gather(rest)).unique()
+    found, has_zone = _moments(distinct, day_first)
+    found = found.gather(others.cast(pl.Enum(distinct)).to_physical())
+    moments = moments.to_physical().scatter(rest, found.to_physical())
+    has_zone |= layout.endswith("z") and len(rest) < cells.count()
+    return _plainest(moments.cast(pl.Datetime("us", "UTC" if has_zone else None)))
 
 
 def parse_clock(cells: pl.Series) -> pl.Series:
@@ -72,11 +87,20 @@ def from_serial(days: pl.Series) -> pl.Series:
     return _plainest((((days - 25_569) * 86_400).round() * 1e6).cast(pl.Int64).cast(pl.Datetime("us")))
 
 
-def _positions(cells: pl.Series, distinct: pl.Series) -> pl.Series:
-    return cells.cast(pl.Enum(distinct)).to_physical()
+def _layout_of(cells: pl.Series, day_first: bool) -> str:
+    """How the first date in digits is written, as the others most likely are."""
+    first = next(filter(None, map(_IN_DIGITS.fullmatch, cells.head(10).drop_nulls())), None)
+    if first is None:
+        return _ISO[0]
+    order = "Ymd" if first["year"] else "dmY" if day_first else "mdY"
+    start = f"{first['gap']}{'%I' if first['half'] else '%H'}:%M"
+    clock = {"gap": start, "second": ":%S", "fraction": "%.f", "half": " %p", "zone": "%#z"}
+    day = first["mark"].join(f"%{field}" for field in order)
+    return day + "".join(field for part, field in clock.items() if first[part])
 
 
-def _moments(cells: pl.Series, day_first: bool) -> pl.Series:
+def _moments(cells: pl.Series, day_first: bool) -> tuple[pl.Series, bool]:
+    """From any spelling, and whether a zone was named."""
     text = cells.str.to_lowercase().str.replace(_WEEKDAY, "")
     fields = ["year", "month", "day", "clock"]
     parts = pl.DataFrame({field: pl.repeat(None, len(text), dtype=pl.String, eager=True) for field in fields})
@@ -90,8 +114,7 @@ def _moments(cells: pl.Series, day_first: bool) -> pl.Series:
     iso = pl.format("{}-{}-{}", year + century, month, pl.col("day").replace("", "1"))
     days = parts.select(iso.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)).to_series()
     seconds, has_zone = _seconds(parts["clock"].replace("", None).fill_null("0:00"))
-    moments = days + (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
-    return moments.dt.replace_time_zone("UTC") if has_zone else moments
+    return days + (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")), has_zone
 
 
 def _seconds(clocks: pl.Series) -> tuple[pl.Series, bool]:

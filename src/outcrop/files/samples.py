@@ -1,11 +1,11 @@
 """The cells by which the columns of text are typed."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate
 
+import numpy as np
 import polars as pl
 
+from outcrop.arrays import Ints
 from outcrop.files import blanks
 
 _SAMPLE = 1_000
@@ -24,13 +24,15 @@ class Samples:
     def count(self, name: str, pattern: str) -> int:
         """How many of the column's sampled cells match."""
         if pattern not in self._counts:
-            matches = self._apart(self.together.str.contains(pattern))
-            self._counts[pattern] = {each: int(part.sum()) for each, part in matches}
+            matches = np.flatnonzero(self.together.str.contains(pattern).fill_null(False).to_numpy())
+            counts = np.diff(np.searchsorted(matches, self._bounds))
+            self._counts[pattern] = dict(zip(self.each, counts.tolist(), strict=True))
         return self._counts[pattern][name]
 
     @cached_property
     def each(self) -> dict[str, pl.Series]:
-        return {name: _filled(part) for name, part in self._apart(self.together)}
+        starts = zip(self._spreads, self._bounds.tolist(), strict=False)
+        return {cells.name: _filled(self.together.slice(start, len(cells))) for cells, start in starts}
 
     @cached_property
     def together(self) -> pl.Series:
@@ -41,14 +43,14 @@ class Samples:
     def _spreads(self) -> list[pl.Series]:
         return [spread_of(column) for column in self._columns]
 
-    def _apart(self, cells: pl.Series) -> Iterator[tuple[str, pl.Series]]:
-        for spread, stop in zip(self._spreads, accumulate(map(len, self._spreads)), strict=True):
-            yield spread.name, cells.slice(stop - len(spread), len(spread))
+    @cached_property
+    def _bounds(self) -> Ints:
+        return np.cumsum([0, *map(len, self._spreads)])
 
 
 def spread_of(cells: pl.Series) -> pl.Series:
     filled = _filled(cells)
-    return filled.gather_every(len(filled) // _SAMPLE + 1) if len(filled) >= _SAMPLE else filled
+    return filled[np.arange(0, len(filled), len(filled) // _SAMPLE + 1)] if len(filled) >= _SAMPLE else filled
 
 
 def _filled(cells: pl.Series) -> pl.Series:
