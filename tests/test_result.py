@@ -121,3 +121,15 @@ def test_a_result_can_come_back_from_joblib_or_dask():
     copy = cloudpickle.loads(cloudpickle.dumps(found))
     assert copy.top(30).equals(found.top(30))
     assert copy.details["centres"].equals(found.details["centres"])
+
+
+def test_a_results_rows_are_evaluated_as_the_result_is():
+    values = np.random.default_rng(0).normal(size=200)
+    values[:3] = 40, -50, 60
+    found, truth = outcrop.scan(values, method="zscore"), np.arange(200) < 4
+
+    judged = outcrop.evaluate(found.rows, truth)
+
+    assert judged == outcrop.evaluate(found, truth) and judged.true_positives == 3
+    with pytest.raises(outcrop.InputError, match="a label for each"):
+        outcrop.evaluate(found.rows, "truth")

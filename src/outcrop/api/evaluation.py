@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import polars as pl
+
 from outcrop.api.files_result import FilesResult
 from outcrop.api.result import Result
 from outcrop.api.series import SeriesResult
@@ -13,12 +15,18 @@ from outcrop.jobs.evaluation import Evaluation, evaluate_events, evaluate_rows
 from outcrop.table.roles import USED
 
 
-def evaluate(found: Result, truth: Any) -> Evaluation:
+def evaluate(found: Result | pl.DataFrame, truth: Any) -> Evaluation:
     """Compare a result with labels: 1 for an outlier, 0 for a normal row, blank for unknown.
 
     `truth` is a sequence with a label for each row, or the name of a column that the scan ignored.
     For a series, the events found and the false alarms are counted too.
+    `found` may also be a result's rows, or those that a stream returned.
     """
+    if isinstance(found, pl.DataFrame):
+        if isinstance(truth, str) or not {"score", "is_outlier"} <= set(found.columns):
+            raise InputError("Give a result, or its rows and a sequence with a label for each.")
+        labels = from_memory(truth).frame.to_series()
+        return evaluate_rows(found["score"].to_numpy(), found["is_outlier"].to_numpy(), labels)
     if isinstance(truth, str):
         name = find_column(truth, list(found.roles))
         if found.roles[name] in USED:
