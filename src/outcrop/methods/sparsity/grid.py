@@ -1,6 +1,7 @@
 """Each column cut into ranges of equal depth."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class Grid:
 
         return cls(tuple(each(edges, range(table.width))))
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         return np.array([len(edges) + 1 for edges in self.edges])
 
@@ -42,7 +43,7 @@ class Grid:
                 np.uint8
             )
 
-        return np.stack(each(encode, range(table.width)))
+        return np.array(each(encode, range(table.width)))
 
     def describe(self, position: int, column: Column, code: int) -> str:
         edges = self.edges[position]

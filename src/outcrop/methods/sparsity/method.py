@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from outcrop import progress
-from outcrop.arrays import Floats, Ints
+from outcrop.arrays import Bytes, Floats, Ints
 from outcrop.errors import InputError
 from outcrop.findings.wording import counted
 from outcrop.kernels.subspaces import sparsest, weigh_cubes
@@ -46,28 +46,30 @@ class Sparsity(Method):
                 f"dimensions is {self.dimensions}, but the table has {counted(table.width, 'usable column')}."
             )
         wanted = [self.dimensions] if self.dimensions else sorted({min(2, table.width), min(3, table.width)})
-        grids, subspaces, cubes = [], [], 0.0
+        ranges = {dimensions: self.ranges or _ranges(len(table), dimensions) for dimensions in wanted}
+        counts = list(dict.fromkeys(ranges.values()))
+        grids, subspaces, cubes = [Grid.fit(table, count) for count in counts], [], 0.0
+        codes = [grid.codes(table) for grid in grids]
         for dimensions in wanted:
-            grids.append(grid := Grid.fit(table, self.ranges or _ranges(len(table), dimensions)))
-            kept, weighed = self._subspaces(table, grid, len(grids) - 1, dimensions, task.seed)
-            subspaces += kept
+            grid = grids[number := counts.index(ranges[dimensions])]
+            kept, weighed = self._subspaces(
+                codes[number], grid.sizes, dimensions, dimensions > wanted[0], task.seed
+            )
+            subspaces += [Subspace(number, *each) for each in kept]
             cubes += weighed * float(grid.sizes.mean()) ** dimensions
         return SparseCubes.of(grids, subspaces, cubes)
 
     def _subspaces(
-        self, table: Table, grid: Grid, number: int, dimensions: int, seed: int
-    ) -> tuple[list[Subspace], int]:
-        """The subspaces to keep, and how many were weighed."""
-        codes, sizes, beyond_parts = grid.codes(table), grid.sizes, number > 0
+        self, codes: Bytes, sizes: Ints, dimensions: int, beyond_parts: bool, seed: int
+    ) -> tuple[list[tuple[Ints, Floats]], int]:
+        """The sets of columns to keep, each with its cubes, and how many were weighed."""
+        width, rows = codes.shape
         cubes = math.prod(np.sort(sizes)[-dimensions:].tolist())
         if cubes > _MOST_CUBES:
             raise InputError(
                 f"That grid has {cubes:,} cubes, over {_MOST_CUBES:,}. Lower ranges or dimensions."
             )
-        cost, count = (
-            len(table) + 30 * int((sizes.mean() + 1) ** dimensions),
-            math.comb(table.width, dimensions),
-        )
+        cost, count = rows + 30 * int((sizes.mean() + 1) ** dimensions), math.comb(width, dimensions)
 
         def weigh(subspaces: Ints) -> Floats:
             def part(start: int, stop: int) -> Floats:
@@ -79,18 +81,16 @@ class Sparsity(Method):
         if self.search == "genetic" or (self.search == "auto" and count > budget):
             budget = min(budget, _BRED)
             # Pairs are no guide to what goes beyond them.
-            founders = of_sparse_pairs(weigh, table.width, dimensions, 0 if beyond_parts else 2 * budget // 3)
-            subspaces, sparsities = genetic(weigh, table.width, dimensions, budget, seed, founders)
+            founders = of_sparse_pairs(weigh, width, dimensions, 0 if beyond_parts else 2 * budget // 3)
+            subspaces, sparsities = genetic(weigh, width, dimensions, budget, seed, founders)
         elif count > _MOST_SUBSPACES:
             raise InputError(f"There are {count:,} sets of columns, too many to try all. Use search=genetic.")
         else:
-            subspaces, sparsities = exhaustive(weigh, table.width, dimensions)
+            subspaces, sparsities = exhaustive(weigh, width, dimensions)
         # Empty cubes hold no outlier now, but a new row may fall in one.
         filled, empty = np.argsort(sparsities, axis=0, kind="stable").T
         kept = subspaces[np.union1d(filled[:_KEPT], empty[: _KEPT // 3])]
-        return [Subspace(number, each, weigh_cubes(codes, sizes, each, beyond_parts)) for each in kept], len(
-            subspaces
-        )
+        return [(each, weigh_cubes(codes, sizes, each, beyond_parts)) for each in kept], len(subspaces)
 
 
 def _ranges(rows: int, dimensions: int) -> int:

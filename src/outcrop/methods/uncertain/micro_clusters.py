@@ -12,6 +12,7 @@ from outcrop.kernels.clusters import Cloud
 from outcrop.methods.clusters.search import nearest, refine, starting_centres, subset
 from outcrop.table.space import Space
 
+_NORMAL = NormalDist()
 _SAMPLE = 20_000
 _ROWS_A_SEED = 20
 _MOST_SEEDS = 72
@@ -34,26 +35,25 @@ class Shapes(NamedTuple):
 
 def shapes_of(labels: Ints, distances: Floats, weights: Floats, count: int) -> Shapes:
     """Measured twice, the second time without the distant rows and with an eye to long tails."""
-    order = np.argsort(distances)
-    order = order[np.argsort(labels[order].astype(np.int16), kind="stable")]
+    order = distances.argsort()
+    order = order[labels[order].astype(np.int16).argsort(kind="stable")]
     labels, distances, weights = labels[order], distances[order], weights[order]
+    lasts = labels.searchsorted(np.arange(count), "right") - 1
 
-    def quantiles(shares: Floats | float) -> Floats:
-        sizes = np.bincount(labels, weights, count)
-        places = np.searchsorted(np.cumsum(weights), np.cumsum(sizes) - (1 - shares) * sizes + 1e-6)
-        return distances[np.minimum(places, np.searchsorted(labels, np.arange(count), "right") - 1)]
-
-    def measured(tails: Floats) -> Shapes:
-        radii, sizes = quantiles(0.5), np.bincount(labels, weights, count)
-        spreads = (quantiles(1 - tails) - radii) / [-NormalDist().inv_cdf(tail) for tail in tails]
+    def measured(weights: Floats, sizes: Floats, tails: Floats) -> Shapes:
+        places = weights.cumsum().searchsorted(sizes.cumsum() + 1e-6 - [0.5 * sizes, tails * sizes])
+        radii, far = distances[np.minimum(places, lasts)]
+        spreads = (far - radii) / [-_NORMAL.inv_cdf(tail) for tail in tails.tolist()]
         # No smooth cluster's distances spread much more than their median: outliers have done that.
-        spreads = np.where(radii > 0, np.minimum(spreads, 1.2 * radii), spreads)
+        np.minimum(spreads, 1.2 * radii, out=spreads, where=radii > 0)
         # Few rows, or ties, can make a micro-cluster look tighter than it is.
-        pooled = np.average(spreads, weights=sizes) or np.average(distances, weights=weights) or 1.0
+        pooled = (spreads @ sizes or distances @ weights) / sizes.sum() or 1.0
         return Shapes(radii, np.maximum(np.maximum(spreads, radii / 8), pooled))
 
-    weights = weights * (distances < measured(np.full(count, 0.3)).beyond(DISTANT)[labels])
-    return measured(np.clip(10 / np.maximum(np.bincount(labels, weights, count), 1), 0.005, 0.25))
+    rough = measured(weights, np.bincount(labels, weights, count), np.full(count, 0.3))
+    weights = weights * (distances < rough.beyond(DISTANT)[labels])
+    sizes = np.bincount(labels, weights, count)
+    return measured(weights, sizes, np.maximum(10 / np.maximum(sizes, 40), 0.005))
 
 
 def micro_clusters(space: Space, cloud: Cloud, seed: int) -> Floats:
@@ -105,5 +105,7 @@ def _merged(space: Space, cloud: Cloud, centres: Floats, fewest: int) -> Floats:
 
 def _without_tiny(space: Space, cloud: Cloud, centres: Floats) -> Floats:
     """Their rows go to the nearest that is left, and are outliers there if they are distant."""
+    if len(centres) == 1:
+        return centres
     sizes = np.bincount(nearest(space, cloud, centres).labels, cloud.weights, len(centres))
     return centres[sizes >= min(max(math.sqrt(sizes.sum()) / 2, 3), sizes.max())]
