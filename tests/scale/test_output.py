@@ -172,3 +172,16 @@ def test_long_integers_keep_their_digits_beside_floats(table):
 def test_a_dash_is_not_taken_for_a_new_folder(logs):
     with pytest.raises(InputError, match="Cannot tell the format"):
         outcrop.scan_files(logs, out="-")
+
+
+def test_nanoseconds_are_kept_beside_microseconds(table):
+    times = pl.lit(1_700_000_000_123_456_789).cast(pl.Datetime("ns")) + pl.duration(
+        hours=pl.row_index(), time_unit="ns"
+    )
+    for unit in ("ns", "us"):
+        table[:50].with_columns(at=times.dt.cast_time_unit(unit)).write_parquet(f"{unit}.parquet")
+
+    found = outcrop.scan_files("*.parquet", method="iqr", out="checked")
+
+    assert found.roles["at"] == "time"
+    assert pl.read_parquet("checked")["at"][0].endswith(".123456789")

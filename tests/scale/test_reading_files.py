@@ -183,3 +183,20 @@ def test_a_corrupt_file_is_named(logs, name, content):
 
     with pytest.raises(InputError, match=name):
         outcrop.scan_files(logs)
+
+
+def test_a_glob_works_inside_a_folder_with_brackets_in_its_name(table, tmp_path, monkeypatch):
+    (folder := tmp_path / "logs [old]").mkdir()
+    monkeypatch.chdir(folder)
+    table[:50].write_parquet("may.parquet")
+
+    assert outcrop.scan_files("*.parquet", method="iqr").rows.collect()["file"][0] == "may.parquet"
+
+
+def test_an_unclosed_quote_in_a_later_block_is_named_by_its_line():
+    lines = ["a,b", *(f"{i},some text" for i in range(9_000))]
+    lines[7_000] = '1,"open'
+    Path("open.csv").write_text("\n".join(lines))
+
+    with pytest.raises(InputError, match="Line 7,001 opens a quote"):
+        outcrop.scan_files("open.csv", batch_rows=400)

@@ -90,11 +90,11 @@ def _common_type(name: str, held: Held) -> tuple[pl.DataType, str | None]:
     if len(dtypes) == 1:
         return dtypes[0], None
     if dtypes and (all(each.is_numeric() for each in dtypes) or all(each.is_temporal() for each in dtypes)):
-        if any(getattr(each, "time_zone", None) for each in dtypes):
-            return pl.Datetime("us", "UTC"), None
-        empties = [pl.DataFrame(schema={"": each}) for each in dtypes]
-        common = pl.concat(empties, how="vertical_relaxed").dtypes[0]
-        if not (common.is_float() and any(_outgrows_floats(*each) for each in held)):
+        common: pl.DataType = pl.Datetime("us", "UTC")
+        if not any(getattr(each, "time_zone", None) for each in dtypes):
+            empties = [pl.DataFrame(schema={"": each}) for each in dtypes]
+            common = pl.concat(empties, how="vertical_relaxed").dtypes[0]
+        if not any(_loses_digits(*each, common) for each in held):
             return common, None
     return pl.String(), None
 
@@ -117,10 +117,17 @@ def _has_values(outline: Outline, name: str) -> bool:
     return _has_any(outline, name, pl.first().is_not_null())
 
 
-def _outgrows_floats(outline: Outline, name: str) -> bool:
-    """One blank makes a file's long ids floats. Those of the other files must keep their digits."""
-    is_wide = outline.schema[name] in (pl.Int64, pl.UInt64, pl.Int128, pl.Decimal)
-    return is_wide and _has_any(outline, name, pl.first().cast(pl.Float64).abs() >= 2**53)
+def _loses_digits(outline: Outline, name: str, common: pl.DataType) -> bool:
+    """As long ids would beside a file where a blank made them floats, or nanoseconds beside microseconds."""
+    dtype, cells = outline.schema[name], pl.first()
+    if common.is_float() and dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.Decimal):
+        return _has_any(outline, name, cells.cast(pl.Float64).abs() >= 2**53)
+    is_recast = getattr(dtype, "time_unit", None) != getattr(common, "time_unit", None)
+    return (
+        is_recast
+        and dtype == pl.Datetime
+        and _has_any(outline, name, cells.cast(common).cast(dtype) != cells)
+    )
 
 
 def _has_any(outline: Outline, name: str, test: pl.Expr) -> bool:

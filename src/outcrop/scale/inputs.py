@@ -139,10 +139,9 @@ def _found(given: list[Path], named: list[PathLike]) -> Inputs:
 
 
 def _root(path: Path) -> Path:
-    """The part of a glob before its first wildcard. A path that exists is no glob."""
-    if path.exists():
-        return path
-    return Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
+    """The part of a glob before its first wildcard. A name that exists, such as "logs [old]", holds none."""
+    steps = [*reversed(path.parents), path]
+    return [*takewhile(lambda step: not _WILDCARD.search(step.name) or step.exists(), steps)][-1]
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -150,7 +149,9 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def _expand(path: Path) -> Iterator[Path]:
-    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    root = _root(path)
+    pattern = str(Path(glob.escape(str(root)), path.relative_to(root)))
+    matches = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
     seen: set[Path] = set()  # a link may lead back up
     for match in matches:
         if not match.is_dir():

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
@@ -81,9 +82,14 @@ def read_blocks(file: InputFile, blocks: Sequence[Block]) -> Iterator[Source | N
                 )
             except InputError as error:
                 if not _has_no_rows(content):
-                    where = f"Counting from line {block.lines_above + 1:,}: " if block.start else ""
-                    raise InputError(f"{where}{error}") from error
+                    raise InputError(_renumbered(str(error), block)) from error
                 yield None
+
+
+def _renumbered(message: str, block: Block) -> str:
+    """The parser counts lines from the start of the block, with its header."""
+    above = block.lines_above - bool(block.header)
+    return re.sub(r"(?<=^Line )[\d,]+", lambda n: f"{int(n[0].replace(',', '')) + above:,}", message)
 
 
 def _opened(file: InputFile) -> IO[bytes] | gzip.GzipFile:
