@@ -1,5 +1,9 @@
 """Outcrop finds what is odd in data, and says why."""
 
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from outcrop import methods
 from outcrop.api.cleaning import Cleaned, clean
 from outcrop.api.comparison import Comparison, compare
@@ -43,3 +47,11 @@ __all__ = [
     "scan_files",
     "scan_series",
 ]
+
+if not TYPE_CHECKING:  # or any misspelt name would pass
+
+    def __getattr__(name: str) -> ModuleType:
+        """scikit-learn is slow to import, so `outcrop.sklearn` waits until it is asked for."""
+        if name == "sklearn":
+            return import_module("outcrop.sklearn")
+        raise AttributeError(f"module 'outcrop' has no attribute {name!r}")
