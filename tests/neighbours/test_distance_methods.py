@@ -181,3 +181,9 @@ def test_a_wild_number_stands_out_among_categories_and_copies(method):
     table[7, "cost"] = 400_000
 
     assert outcrop.scan(table, method=method).outliers["row"].to_list() == [7]
+
+
+def test_knn_ranks_the_outlier_first_among_fewer_rows_than_k():
+    scores = outcrop.scan(np.array([1.0, 2, 3, 4, 90]), method="knn").rows["score"]
+
+    assert scores[4] > 10 * scores[:4].max()

@@ -39,7 +39,7 @@ class KNN(_NeighbourMethod):
     divides: ClassVar[bool] = False
 
     def fit(self, table: Table, task: Task) -> "Distances":
-        neighbours, k = self.neighbours(table), min(self.k, (size := table.lines.shape[2]) - 1)
+        neighbours, k = self.neighbours(table), self._k_among(size := table.lines.shape[2])
         scores = neighbours.own.by_row(_measure(neighbours, k, self.aggregate, neighbours.own)[0])
         medians = np.partition(scores.reshape(-1, size), size // 2)[:, size // 2]
         usual = medians.item() if len(medians) == 1 else medians.repeat(size)
@@ -48,7 +48,7 @@ class KNN(_NeighbourMethod):
     def scan(self, table: Table, task: Task) -> Judgement:
         if task.top is None or (self.algorithm == "auto" and task.top > len(table) / 50):
             return super().scan(table, task)
-        neighbours, k = self.neighbours(table), min(self.k, len(table) - 1)
+        neighbours, k = self.neighbours(table), self._k_among(len(table))
         measure = partial(_measure, neighbours, k, self.aggregate)
         top = find_top(
             neighbours, measure, k, task.top, "partition" if self.algorithm == "auto" else self.algorithm
@@ -61,6 +61,10 @@ class KNN(_NeighbourMethod):
             notes=(top.note,),
             in_full=lambda: neighbours.own.by_row(measure(neighbours.own)[0]),
         )
+
+    def _k_among(self, rows: int) -> int:
+        """With too few rows, half of them count. By all, an outlier would tie with the row at the far end."""
+        return self.k if self.k < rows else rows // 2
 
 
 @stored("neighbour_distances")

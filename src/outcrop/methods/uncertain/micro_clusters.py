@@ -40,7 +40,7 @@ def shapes_of(labels: Ints, distances: Floats, weights: Floats, count: int) -> S
     labels, distances, weights = labels[order], distances[order], weights[order]
     lasts = labels.searchsorted(np.arange(count), "right") - 1
 
-    def measured(weights: Floats, sizes: Floats, tails: Floats) -> Shapes:
+    def measured(weights: Floats, sizes: np.ndarray, tails: Floats) -> Shapes:
         places = weights.cumsum().searchsorted(sizes.cumsum() + 1e-6 - [0.5 * sizes, tails * sizes])
         radii, far = distances[np.minimum(places, lasts)]
         spreads = (far - radii) / [-_NORMAL.inv_cdf(tail) for tail in tails.tolist()]
