@@ -200,3 +200,10 @@ def test_a_wild_number_stands_out_among_categories(method):
     found = outcrop.scan(table, method=method, types={"shop": "category"})
     assert scores(found).argmax() == 3
     assert 3 in flagged(found)
+
+
+@pytest.mark.parametrize("blanks", [np.s_[40], np.s_[5::5, 0]], ids=["row", "cells"])
+def test_blanks_do_not_hide_an_outlier_from_lcof(blanks):
+    rows = np.random.default_rng(0).normal(size=(500, 3))
+    rows[blanks], rows[2] = np.nan, (15, 0, 0)
+    assert scores(outcrop.scan(rows, method=LCOF())).argmax() == 2

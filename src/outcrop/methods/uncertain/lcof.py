@@ -74,7 +74,9 @@ def _valleys(weighed: Weighed, graph: Graph) -> tuple[Floats, Bools]:
         return np.zeros(len(graph.points)), np.ones(len(graph.points), bool)
     progress.advance("Ordering rows")
     cores = np.sort(graph.distances, axis=1)[:, min(k - 1, 1)].copy()
-    order, reaches = optics(graph, cores, neighbours.first_rows, np.argsort(neighbours.first_rows))
+    # A row with a blank cannot see what is wrong with a neighbour in that column, so it vouches for none.
+    leads = np.where(np.isnan(neighbours.own.points).any(axis=1), np.inf, cores)
+    order, reaches = optics(graph, leads, neighbours.first_rows, np.argsort(neighbours.first_rows))
     # A few strays side by side make a valley too, but each of them comes just after its wall.
     plot, walls = pl.Series(reaches[order]), np.empty(len(order))
     walls[order] = plot.rolling_max(k // 2 + 1, min_samples=1).to_numpy()
