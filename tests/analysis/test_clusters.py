@@ -5,7 +5,7 @@ from samples import flagged, gaussian, mixed, scores
 from sklearn.cluster import KMeans as Lloyd
 
 import outcrop
-from outcrop.methods import FuzzyCMeans, KMeans
+from outcrop.methods import Entropy, FuzzyCMeans, KMeans
 from outcrop.methods.clusters import search
 from outcrop.table.encoded import prepare, typed_source
 from outcrop.table.space import Space
@@ -213,3 +213,11 @@ def test_centres_are_in_the_users_terms():
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(outcrop.InputError, match=f"^{next(iter(settings))} must be"):
         FuzzyCMeans(**settings)
+
+
+@pytest.mark.parametrize("method", [*BOTH, Entropy])
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_with_a_blank_do_not_gather_round_a_stray_and_hide_it(method, seed):
+    rows = np.random.default_rng(seed).normal(size=(500, 3))
+    rows[100:300, 0], rows[2, 0] = np.nan, 15
+    assert 2 in flagged(outcrop.scan(rows, method=method()))

@@ -30,6 +30,7 @@ from outcrop.kernels.neighbours.lanes import (
 from outcrop.kernels.neighbours.lanes import least as lesser
 
 _WIDE = 8  # columns from which measuring by products pays
+_STRAYS = 0.02  # the most of a column's values that are too few to place a centre among blanks
 
 
 @kernel
@@ -129,7 +130,7 @@ def recentre(cloud: Cloud, tally: Floats, centres: Floats, drift: Floats) -> Non
                         if sums[slot + level] > most:
                             new, most = float(level), sums[slot + level]
                 elif weight > 0 and weight - sums[slot + 1] > 1e-9 * weight:
-                    new = sums[slot] / (weight - sums[slot + 1])
+                    new = _mean(tally[group], cluster, slot)
                 way = min(abs(new - centre[column]), 1.0 if cloud.is_category[column] else np.inf)
                 moved += way * way if cloud.is_euclidean else way
                 centre[column] = new
@@ -137,6 +138,26 @@ def recentre(cloud: Cloud, tally: Floats, centres: Floats, drift: Floats) -> Non
             farthest = max(farthest, drift[group, cluster])
         for cluster in range(centres.shape[1]):
             drift[group, cluster] += farthest
+
+
+@step
+def _mean(tally: Floats, cluster: int, slot: int) -> float:
+    """A cluster's mean of one number. If a few strays would set it, it leans on the mean of all rows.
+
+    Rows with a blank are near any value. They would gather round a stray, and make its cluster look large.
+    """
+    total, weight = tally[cluster, slot], tally[cluster, -1]
+    filled = weight - tally[cluster, slot + 1]
+    if 2 * filled < weight:
+        all_total = all_filled = all_weight = 0.0
+        for sums in tally:
+            all_total, all_weight = all_total + sums[slot], all_weight + sums[-1]
+            all_filled += sums[-1] - sums[slot + 1]
+        # The values that it lacks to be half as full as the table, fading out as its own cease to be few.
+        lacking = max(weight * all_filled / all_weight / 2 - filled, 0.0)
+        borrowed = lacking * max(1 - filled / (_STRAYS * all_filled), 0.0)
+        total, filled = total + borrowed * all_total / all_filled, filled + borrowed
+    return float(total / filled)
 
 
 @kernel
