@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from outcrop.arrays import Ints
+from outcrop.files.source import Misfit
 from outcrop.findings.wording import counted, listed, percent, times
 from outcrop.table.column import as_text, folded
 from outcrop.table.encoded import Prepared
@@ -68,8 +69,12 @@ def _placeholders(data: Prepared) -> Iterator[Pattern]:
 
 
 def _misfits(data: Prepared) -> Iterator[Pattern]:
+    return repeated_misfits(data.source.misfits)
+
+
+def repeated_misfits(misfits: Iterable[Misfit]) -> Iterator[Pattern]:
     rows = defaultdict(list)
-    for misfit in data.source.misfits:
+    for misfit in misfits:
         rows[misfit.column, misfit.reason].append(misfit.row)
     for (column, reason), found in rows.items():
         if len(found) >= 3:

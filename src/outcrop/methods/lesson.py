@@ -18,7 +18,8 @@ from outcrop.findings.wording import cell_is, listed
 from outcrop.kernels.likeness import weighted_likeness
 from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector
-from outcrop.methods.default.rows import Placing, Prototypes
+from outcrop.methods.default.placing import Placing
+from outcrop.methods.default.rows import Prototypes
 from outcrop.table.encoded import Table
 
 LEARNT = "labels"

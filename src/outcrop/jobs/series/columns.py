@@ -1,7 +1,6 @@
 """Which columns of a table are the time, the values and the names of its series."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +13,8 @@ from outcrop.errors import InputError
 from outcrop.files.options import Reading
 from outcrop.files.reader import Data, open_source
 from outcrop.files.source import Misfit, Source, unique_names
-from outcrop.findings.patterns import Pattern
-from outcrop.findings.wording import counted, listed
+from outcrop.findings.patterns import Pattern, repeated_misfits
+from outcrop.findings.wording import listed
 from outcrop.jobs.answers import answer_columns
 from outcrop.jobs.series.clock import Clock, as_dates, epoch_unit
 from outcrop.table.column import Column
@@ -115,15 +114,9 @@ def read_series(
 
 
 def _without_repeats(misfits: Sequence[Misfit]) -> tuple[tuple[Misfit, ...], list[Pattern]]:
-    rows = defaultdict(list)
-    for misfit in misfits:
-        rows[misfit.column, misfit.reason].append(misfit.row)
-    patterns = [
-        Pattern(column, len(found), f"in {counted(len(found), 'row')}, {reason}", np.array(found))
-        for (column, reason), found in rows.items()
-        if len(found) >= 3
-    ]
-    return tuple(each for each in misfits if len(rows[each.column, each.reason]) < 3), patterns
+    patterns = list(repeated_misfits(misfits))
+    covered = {(pattern.column, row) for pattern in patterns for row in pattern.rows.tolist()}
+    return tuple(each for each in misfits if (each.column, each.row) not in covered), patterns
 
 
 def _code(column: Column, values: Floats) -> float:

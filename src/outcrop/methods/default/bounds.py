@@ -50,7 +50,7 @@ class Bound(Check):
     def fit(cls, column: int, side: int, inward: Floats, step: float) -> "Bound | None":
         """`inward` has the values times `side`, from the greatest down."""
         count = len(inward)
-        window = max(3 * _FEWEST_AT_EDGE, count // 100)
+        window = max(3 * _FEWEST_AT_EDGE, count // 40)
         most = max(int(_MOST_STRAYS * count), 2)
         if count < most + 3 * window:
             return None

@@ -14,7 +14,7 @@ from outcrop.methods.default.linear import Linear
 from outcrop.methods.default.view import Check, View
 
 _DIGITS = (1, 2, 3, 4, 6, 12)
-_TRIAL_ROWS, _GLIMPSE = 400, 32
+_TRIAL_ROWS, _GLIMPSE = 400, 16
 _ADJUSTMENTS: tuple[tuple[Literal["share", "amount"], float], ...] = (
     *(("share", weight) for weight in (-1.0, 1.0, -0.01, 0.01)),
     ("amount", -1.0),
@@ -43,11 +43,15 @@ class Identity(Check):
         if len(rows) < _FEWEST_ROWS:
             return None
         trial = sample.take(rows[:: len(rows) // _TRIAL_ROWS + 1])
+        glimpse = _glimpse(trial, column, related)
         drafts = [
-            *_products(trial, column, related),
+            *_products(*glimpse, related),
             *(f for linear in linears for f in _near(trial, column, linear)),
         ]
-        formulas = [*_completed(trial, column, drafts), *_adjusted_products(trial, column, related)]
+        formulas = [
+            *_completed(trial, column, drafts),
+            *_adjusted_products(*glimpse, related, trial.columns[column].step),
+        ]
         shares = np.array([formula.share(trial, column) for formula in formulas])
         if shares.max(initial=0) < _USUALLY:
             return None
@@ -85,9 +89,8 @@ class Identity(Check):
         ]
 
 
-def _products(trial: View, column: int, related: list[int]) -> Iterator[Formula]:
+def _products(values: Floats, target: Floats, related: list[int]) -> Iterator[Formula]:
     """Multiples of a × b, a / b, a × b² and a / b². Zeros and narrow columns keep them from the log fit."""
-    values, target = _glimpse(trial, column, related)
     for power in (1, -1, 2, -2):
         with np.errstate(all="ignore"):
             ratios = values[:, None] * values**power / target
@@ -98,18 +101,17 @@ def _products(trial: View, column: int, related: list[int]) -> Iterator[Formula]
             yield Formula(True, np.array([related[a], related[b]]), np.array([1.0, power]), 1.0)
 
 
-def _adjusted_products(trial: View, column: int, related: list[int]) -> Iterator[Formula]:
+def _adjusted_products(values: Floats, target: Floats, related: list[int], step: float) -> Iterator[Formula]:
     """A price or a × b, with a discount, a tax or a fee in a further column."""
-    values, target = _glimpse(trial, column, related)
     # The diagonal stands for a column alone.
     bases = np.where(np.eye(len(related), dtype=bool)[..., None], 1, values) * values[:, None]
     a, b, c = np.indices((len(related),) * 3)
-    tolerance = 0.6 * trial.columns[column].step + 0.001 * np.abs(target)
+    is_other = (c != a) & (c != b)
+    tolerance = 0.6 * step + 0.001 * np.abs(target)
     for how, weight in _ADJUSTMENTS:
         changes = weight * values * (bases[:, :, None] if how == "share" else 1)
         counts = np.count_nonzero(np.abs(bases[:, :, None] + changes - target) <= tolerance, axis=3)
-        is_distinct = (a < b + (how == "share")) & (c != a) & (c != b)
-        for *factors, last in _best(counts * is_distinct, 0.8 * len(target)):
+        for *factors, last in _best(counts * (is_other & (a < b + (how == "share"))), 0.7 * len(target)):
             inputs = [related[j] for j in (*dict.fromkeys(factors), last)]
             weights = np.append(np.ones(len(inputs) - 1), weight)
             yield Formula(True, np.array(inputs), weights, 1.0, adjustment=how)
@@ -124,6 +126,8 @@ def _glimpse(trial: View, column: int, related: list[int]) -> tuple[Floats, Floa
 
 def _best(counts: Ints, least: float) -> list[list[int]]:
     """The positions of the three highest counts, of those above `least`."""
+    if counts.max(initial=0) <= least:
+        return []
     found = np.argwhere(counts > least)
     return found[np.argsort(-counts[counts > least], kind="stable")[:3]].tolist()
 

@@ -1,6 +1,5 @@
 """Whole rows: how far each lies from the nearest of a few others, drawn many times over."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,56 +9,15 @@ from outcrop.arrays import Bools, Floats, Ints, Singles
 from outcrop.files.store import stored
 from outcrop.findings.tails import Tail
 from outcrop.kernels.keys import copies, keys_of, locate
-from outcrop.kernels.prototypes import UNCAPPED, mean_nearest
+from outcrop.kernels.prototypes import mean_nearest
 from outcrop.kernels.threads import over_ranges
-from outcrop.methods.default.spreads import centres_and_scales
+from outcrop.methods.default.placing import Placing
 from outcrop.methods.default.view import View
-from outcrop.table.encoded import Table
 
 _DRAWS, _DRAW_SIZE, _POOLED = 64, 12, 4
 _CANDIDATES, _LEFT_OUT = 2_000, 0.1
 _TRUSTED_DRAWS, _MOST_TRUSTED = 2, 6_000
-_MISMATCH = 0.5  # the squared distance between unlike levels
 _LARGEST_GROUP = 0.04  # a larger share of the rows is a kind of row, however far off it lies
-
-
-@stored("placing")
-class Placing(NamedTuple):
-    """A number lies at knee × asinh((value − centre) / scale / knee), so that no one cell decides alone."""
-
-    centres: Floats
-    scales: Floats
-    knee: float
-    caps: Singles
-    """The most that each column can add to a squared distance."""
-
-    @classmethod
-    def fit(cls, sample: View | Table, trusted: bool) -> "Placing":
-        centres, scales = centres_and_scales(sample.values)
-        is_level = sample.is_category | np.array([_is_yes_or_no(values) for values in sample.values], bool)
-        caps = np.where(is_level, _MISMATCH, UNCAPPED).astype(np.float32)
-        if not trusted:
-            return cls(centres, scales, 1.5, caps)
-        # The tails of trusted rows are normal too, so the scale lies between their deviation and their range.
-        scaled = np.nan_to_num((sample.values - centres[:, None]) / scales[:, None]).clip(-1e3, 1e3)
-        widening = np.sqrt(np.sqrt(np.mean(scaled**2, axis=1)) * np.ptp(scaled, axis=1) / 5)
-        return cls(centres, scales * widening.clip(1), 3.0, caps)
-
-    def place(self, view: View | Table) -> Singles:
-        """A blank number sits at the centre; a blank category is a level of its own."""
-        points = np.empty(view.values.shape, np.float32)
-        for j, values in enumerate(view.values):
-            if view.is_category[j]:
-                points[j] = np.fmax(values, -1)
-            else:
-                points[j] = ((values - self.centres[j]) / (self.scales[j] * self.knee)).clip(-1e18, 1e18)
-                # NumPy vectorises the log, but not asinh. fmax turns a blank into 0.
-                sizes = np.fmax(np.abs(points[j]), 0)
-                points[j] = np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)) * self.knee, points[j]) + 0
-        return points
-
-    def value_at(self, column: int, place: float) -> float:
-        return float(self.centres[column] + math.sinh(place / self.knee) * self.knee * self.scales[column])
 
 
 @stored("prototypes")
@@ -148,12 +106,6 @@ class Remoteness:
         """Below 0 for rows that are closer in than most, so that those keep their order too."""
         excess = self.prototypes.distances(view) - self.typical
         return self.tail.surprise(excess) + np.minimum(excess, 0) / self.tail.anchor
-
-
-def _is_yes_or_no(values: Floats) -> bool:
-    """Two numbers that both recur are two levels, however far apart their spread would put them."""
-    low, high = (np.count_nonzero(values == end.reduce(values)) for end in (np.fmin, np.fmax))
-    return bool(min(low, high) >= 10 and low + high == np.count_nonzero(~np.isnan(values)))
 
 
 def _deal(count: int, draws: int, size: int, rng: np.random.Generator) -> Ints:
