@@ -316,6 +316,13 @@ def test_a_rare_charge_among_zeros_is_no_stray_fraction():
     assert "fraction" not in outcrop.scan(table).top(20)["rule"]
 
 
+def test_a_first_column_that_is_blank_in_every_second_row_is_scanned():
+    data = gaussian(500, 3)
+    data[1::2, 0], data[2, 0] = np.nan, 15
+
+    assert flagged(outcrop.scan(data)) == [2]
+
+
 def invoices(rows=2_000):
     rng = np.random.default_rng(0)
     ordered = rng.integers(20_000, 20_700, rows)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -44,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # The libraries' many objects live to the end, so the collector need not visit them, now or on exit.
     gc.freeze()
     atexit.register(gc.freeze)
+    if arguments is None:  # the process is ours, so a scheduler's time-out may as well tidy up
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     for output in (sys.stdout, sys.stderr):
         if isinstance(output, io.TextIOWrapper):
             output.reconfigure(errors="backslashreplace")

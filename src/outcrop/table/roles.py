@@ -99,6 +99,8 @@ def _key_role(keys: pl.Series) -> Role:
 
 
 def _is_counter(column: pl.Series) -> bool:
-    return len(column) >= 10 and all(
-        (part.cast(pl.Float64).diff() == 1).all() for part in (column.head(10), column)
-    )
+    def counts_up(part: pl.Series) -> bool:
+        steps = part.cast(pl.Float64).diff()
+        return bool((steps == 1).all() and steps.count() >= len(part) / 2)
+
+    return len(column) >= 10 and counts_up(column.head(10)) and counts_up(column)
