@@ -8,7 +8,7 @@ from outcrop.kernels.compiled import helper, kernel
 
 Names = NDArray[np.int32]
 
-_TILE = 256  # rows handled together: their columns stay in the first-level cache
+_TILE = 512  # rows handled together: their columns stay in the first-level cache
 UNCAPPED = np.float32(1e30)
 _FAR = np.float32(3e38)
 
@@ -21,12 +21,10 @@ def _capped(a: np.float32, b: np.float32, cap: np.float32) -> np.float32:
 
 
 @helper
-def _squared_distances(
+def _add_squares(
     tile: Singles, rows: int, point: Singles, caps: Singles, is_plain: Bools, out: Singles
 ) -> None:
     """Three columns to a pass, which spares most of the loads and stores of `out`."""
-    for i in range(rows):
-        out[i] = 0
     whole = len(point) - len(point) % 3
     for j in range(0, whole, 3):
         a, b, c, cap_a, cap_b, cap_c = point[j], point[j + 1], point[j + 2], caps[j], caps[j + 1], caps[j + 2]
@@ -60,10 +58,9 @@ def mean_nearest(
     A column adds its squared difference, up to its cap: that is how category codes count as one mismatch.
     A point's NaN matches anything. A point does not meet the prototypes whose name is its entry in `selves`.
     """
-    width, count = points.shape
-    size = len(prototypes) // draws
+    (width, count), size = points.shape, len(prototypes) // draws
     tile, is_plain = np.empty((width, _TILE), np.float32), np.empty(width, np.bool_)
-    squares, nearest = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
+    squares, nearest = np.zeros(_TILE, np.float32), np.empty(_TILE, np.float32)
     nearest_in_pool = np.full(_TILE, _FAR)
     for start in range(0, count, _TILE):
         rows, totals, tile_selves = min(_TILE, count - start), out[start:], selves[start:]
@@ -78,11 +75,11 @@ def mean_nearest(
             for i in range(rows):
                 nearest[i] = _FAR
             for prototype in range(draw * size, (draw + 1) * size):
-                _squared_distances(tile, rows, prototypes[prototype], caps, is_plain, squares)
+                _add_squares(tile, rows, prototypes[prototype], caps, is_plain, squares)
                 name = names[prototype]
                 for i in range(rows):
                     square = _FAR if tile_selves[i] == name else squares[i]
-                    nearest[i] = square if square < nearest[i] else nearest[i]
+                    nearest[i], squares[i] = square if square < nearest[i] else nearest[i], 0
             for i in range(rows):
                 totals[i] += np.sqrt(nearest[i]) * (0.5 / draws)
                 nearest_in_pool[i] = nearest[i] if nearest[i] < nearest_in_pool[i] else nearest_in_pool[i]

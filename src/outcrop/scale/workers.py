@@ -132,17 +132,20 @@ def workers_of(client: "ClientLike | None") -> Iterator[Workers]:
 
 def local_cluster(processes: int) -> Any:
     """Worker processes of one thread each, which only this machine can reach."""
+    import dask.config
     from distributed import LocalCluster
 
-    return LocalCluster(  # type: ignore[no-untyped-call]
-        n_workers=processes,
-        threads_per_worker=1,
-        processes=True,
-        host=_LOOPBACK,
-        dashboard_address=f"{_LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": False},
-        env=dict.fromkeys(_THREAD_CAPS, "1"),
-        # Ctrl-C reaches the whole process group. The client alone should heed it, and close the workers.
-        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
-        silence_logs=logging.CRITICAL,  # a task's error reaches the user once, through its future
-    )
+    # Dask has malloc give memory back at once, which makes every temporary array a run of page faults.
+    with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+        return LocalCluster(  # type: ignore[no-untyped-call]
+            n_workers=processes,
+            threads_per_worker=1,
+            processes=True,
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            env=dict.fromkeys(_THREAD_CAPS, "1"),
+            # Ctrl-C reaches the whole process group. The client alone should heed it, and close the workers.
+            preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
+            silence_logs=logging.CRITICAL,  # a task's error reaches the user once, through its future
+        )

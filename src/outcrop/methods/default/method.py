@@ -23,7 +23,7 @@ from outcrop.table.encoded import Table
 
 LookFor = Literal["both", "rows", "cells"]
 
-_BLOCK = 32_768
+_BLOCK, _BLOCK_CELLS = 65_536, 2_000_000
 _SAMPLE = 20_000
 
 
@@ -99,7 +99,7 @@ class Inspector(Detector):
             rows = suspects[start:stop]
             worst[rows] = excused_surprises(self.checks, view_of(rows), self.blend.suspicious).max(axis=0)
 
-        size = min(max(-(-len(table) // 2), 1_024), _BLOCK)
+        size = max(min(-(-len(table) // 2), _BLOCK, _BLOCK_CELLS // table.width), 1_024)
         remoteness, worst = np.hstack(over_ranges(survey, len(table), size, "Scoring"))
         suspects = np.flatnonzero(worst > self.blend.suspicious)
         over_ranges(reconsider, len(suspects), 2_048)

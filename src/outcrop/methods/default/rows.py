@@ -14,7 +14,7 @@ from outcrop.kernels.threads import over_ranges
 from outcrop.methods.default.placing import Placing
 from outcrop.methods.default.view import View
 
-_DRAWS, _DRAW_SIZE, _POOLED = 64, 12, 4
+_DRAWS, _DRAW_SIZE, _POOLED = 48, 12, 4
 _CANDIDATES, _LEFT_OUT = 2_000, 0.1
 _TRUSTED_DRAWS, _MOST_TRUSTED = 2, 6_000
 _LARGEST_GROUP = 0.04  # a larger share of the rows is a kind of row, however far off it lies
@@ -71,8 +71,10 @@ class Prototypes(NamedTuple):
         selves[own] = locate(keys, keys_of(points[:, own].astype(float)))
         if unknown is not None and unknown.any():
             points = np.where(unknown, np.float32(np.nan), points)
-        out = np.empty(len(own))
-        mean_nearest(points, selves, self.placing.caps, self.points, names, self.draws, self.pooled, out)
+        # Uncapped columns side by side take the kernel's quicker loop.
+        order, out = np.argsort(-self.placing.caps, kind="stable"), np.empty(len(own))
+        caps, prototypes = self.placing.caps[order], self.points.take(order, axis=1)
+        mean_nearest(points[order], selves, caps, prototypes, names, self.draws, self.pooled, out)
         return out
 
 
