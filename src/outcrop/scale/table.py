@@ -21,7 +21,7 @@ from outcrop.scale.stores import Outline, outline_stores, reading_file, scratch_
 from outcrop.scale.text import Block, cut_blocks
 from outcrop.scale.workers import Workers
 
-_BATCH_CELLS, _MOST_BATCH_ROWS = 3_000_000, 500_000
+_BATCH_CELLS, _MOST_BATCH_ROWS = 4_000_000, 500_000
 _BLOCK_BYTES, _LEAST_BLOCK_BYTES, _BYTES_A_ROW = 2**23, 2**14, 50
 _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS, _SAMPLE_ROWS = 5_000_000, 5_000, 100_000
 _MOST_NOTES = 8

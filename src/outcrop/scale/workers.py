@@ -38,7 +38,8 @@ class Workers:
 
     def map(self, work: Callable[[T], R], items: Sequence[T], stage: str) -> Iterator[R]:
         """`work(item)` for every item, in order. Only a few results are held at a time."""
-        pool = ThreadPoolExecutor(at_once := min(thread_count(), _MOST_AT_ONCE), "outcrop-batch")
+        # One batch more than there are cores fills the gaps that waiting for a file leaves.
+        pool = ThreadPoolExecutor(at_once := min(thread_count() + 1, _MOST_AT_ONCE), "outcrop-batch")
         try:
             yield from _in_order(lambda item: pool.submit(work, item), items, 2 * at_once, stage)
         finally:
