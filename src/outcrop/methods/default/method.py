@@ -23,7 +23,7 @@ from outcrop.table.encoded import Table
 
 LookFor = Literal["both", "rows", "cells"]
 
-_BLOCK, _BLOCK_CELLS = 65_536, 2_000_000
+_BLOCK, _BLOCK_CELLS = 65_536, 4_000_000
 _SAMPLE = 20_000
 
 
