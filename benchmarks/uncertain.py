@@ -66,7 +66,7 @@ LAYOUTS = {  # x, y, radius and density of each disc
 
 def density(scale):
     for name, layout in LAYOUTS.items():
-        for neighbours, unit in ((10, "robust"), (10, "none"), (1, "none")):
+        for neighbours, unit in ((10, "auto"), (1, "auto"), (1, "robust")):
             points, is_stray = discs(
                 np.random.default_rng(0), int(650_000 * scale), int(1_000 * scale), layout, neighbours
             )

@@ -207,3 +207,14 @@ def test_blanks_do_not_hide_an_outlier_from_lcof(blanks):
     rows = np.random.default_rng(0).normal(size=(500, 3))
     rows[blanks], rows[2] = np.nan, (15, 0, 0)
     assert scores(outcrop.scan(rows, method=LCOF())).argmax() == 2
+
+
+@pytest.mark.parametrize(("stretch", "scale"), [(2, "none"), (100, "robust")])
+def test_density_keeps_the_units_of_coordinates_alone(stretch, scale):
+    points = np.random.default_rng(0).random((400, 2)) * [1, stretch]
+
+    automatic, chosen = (
+        outcrop.scan(points, method=each).rows["score"] for each in (Density(), Density(scale=scale))
+    )
+
+    assert automatic.equals(chosen)

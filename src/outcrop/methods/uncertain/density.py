@@ -1,7 +1,8 @@
 """A row's mean distance to its neighbours, against one threshold or against the crowd around it (Lin Xue)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from outcrop.methods.distance import NeighbourDetector, among_copies, neighbour_
 from outcrop.methods.uncertain.likely import Weighed, _WeighingMethod
 from outcrop.table.encoded import Table
 from outcrop.table.neighbours import Graph, Neighbours, Queries
+from outcrop.table.space import Scale, Space
 
 _FIXED_T = 3.0
 _LINKS = (1.5, 2.5, 4.0)  # neighbours are of one crowd within this many times the lesser of their spacings
@@ -26,6 +28,7 @@ _HOPS = 2  # along which spacings are averaged
 _SPARSE, _SUSPECT, _APART, _STRAY = 2.5, 3.25, 5.0, 6.1  # in standard deviations of a log ratio
 _BODY = 6  # so many times k neighbours reach past a crowd's rim, where rows are more widely spaced
 _SUSPECT_WEIGHT = 1 / 16
+_ALIKE = 4.0
 
 
 class Density(_WeighingMethod):
@@ -41,6 +44,14 @@ class Density(_WeighingMethod):
         least=0,
     )
     adaptive: bool = setting(True, "Scale the threshold by the density around each row.")
+    _: KW_ONLY
+    scale: Scale | Literal["auto"] = setting(  # type: ignore[assignment]
+        "auto", "How numbers are put on one scale. auto is none if they look like coordinates, else robust."
+    )
+
+    def space(self, table: Table) -> Space:
+        automatic: Scale = "none" if _are_coordinates(table) else "robust"
+        return Space.fit(table, self.metric, automatic if self.scale == "auto" else self.scale)
 
     def fit_likely(self, table: Table, weights: Floats, task: Task) -> Detector:
         neighbours = self.neighbours(table)
@@ -74,6 +85,14 @@ class Density(_WeighingMethod):
         elif weighed.masses @ in_crowd < _MOST * weights.sum():  # crowds do not show what is usual here
             cut = max(cut, neighbour_cut(scores, task))
         return replace(unscored, scores=scores, cut=cut)
+
+
+def _are_coordinates(table: Table) -> bool:
+    """Two or three numbers of much the same range. Scaling each alone would squeeze the gaps along one."""
+    if table.is_category.any() or table.width > 3:
+        return False
+    ranges = np.fmax.reduce(table.values, axis=1) - np.fmin.reduce(table.values, axis=1)
+    return bool(ranges.max() <= _ALIKE * ranges.min())
 
 
 def _log_normal(ratios: Floats, k: int) -> tuple[float, float]:
