@@ -53,7 +53,9 @@ def repeated_findings(outliers: pl.DataFrame) -> Iterator[Pattern]:
     size = pl.col("row").list.len()
     commonest = shared.filter(size >= _FEWEST_REPEATS).sort(size, descending=True, maintain_order=True)
     for column, reason, rows in commonest.head(_MOST_REPEATED).iter_rows():
-        yield Pattern(column, len(rows), f"in {counted(len(rows), 'row')}, {reason}", np.array(rows[1:]))
+        many = counted(len(rows), "row")
+        sentence = f"{many} are each {reason}" if reason.startswith("one of ") else f"in {many}, {reason}"
+        yield Pattern(column, len(rows), sentence, np.array(rows[1:]))
 
 
 def _placeholders(data: Prepared) -> Iterator[Pattern]:

@@ -102,6 +102,7 @@ def _condition(view: View, position: int, mask: int, is_blank: bool) -> str:
         names = [column.show(b) for b in (outside if is_negated else inside)]
         shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} others"]
         return f"{subject}{'not ' * is_negated}{' or '.join(shown)}"
-    bounds = [f"above {column.about(edges[inside[0] - 1])}"] if inside[0] else []
-    bounds += [f"at most {column.about(edges[inside[-1]])}"] if inside[-1] < count - 1 else []
+    edges = column.rounded(edges)  # one in the middle of a gap has more digits than any cell
+    bounds = [f"above {column.show(edges[inside[0] - 1])}"] if inside[0] else []
+    bounds += [f"at most {column.show(edges[inside[-1]])}"] if inside[-1] < count - 1 else []
     return subject + " but ".join(bounds)

@@ -10,6 +10,7 @@ from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, most, with_value
 from outcrop.methods.default.extremes import Exceptional
 from outcrop.methods.default.view import View
+from outcrop.table.column import Column
 
 _FEWEST_ROWS, _FEWEST_IN_GROUP = 50, 10
 _GLIMPSE = 200
@@ -134,16 +135,22 @@ class Order(Exceptional):
 
     def surprise(self, view: View) -> Floats:
         gaps = self.side * (view.values[self.column] - view.values[self.other])
-        return (self.strength + 2) * (gaps <= -self.smallest_ordinary)
+        # Amounts often keep an order only by habit, as this year's does with last year's.
+        strength = self.strength + (2 if _is_time(view.columns[self.column]) else -1.5)
+        return strength * (gaps <= -self.smallest_ordinary)
 
     def reasons(self, view: View) -> list[str]:
         column, other = view.columns[self.column], view.columns[self.other]
-        way = (("above", "below"), ("after", "before"))[column.role == "time"][self.side > 0]
+        way = (("above", "below"), ("after", "before"))[_is_time(column)][self.side > 0]
         usual = f"in {most(1 - self.share)} of rows it is not"
         return [
             f"{cell_is(column, value)}, {way} {with_value(other, limit)}; {usual}"
             for value, limit in view.values[[self.column, self.other]].T
         ]
+
+
+def _is_time(column: Column) -> bool:
+    return column.role == "time" or column.style == "year"
 
 
 def _are_comparable(sample: View, first: int, second: int) -> bool:
