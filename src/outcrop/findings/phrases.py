@@ -19,7 +19,7 @@ def show(column: Column, values: Floats) -> pl.Series:
     sizes = np.abs(values)
     is_plain = (sizes >= 1e-3) & (sizes < 1e6)
     if column.decimals is None:
-        texts = pl.Series(values).round_sig_figs(7).cast(pl.String).str.strip_suffix(".0")
+        texts = _significant_texts(values, 7)
     else:
         is_plain &= column.rounded(values) == values
         texts = _decimal_texts(values * is_plain, column.decimals)
@@ -28,10 +28,10 @@ def show(column: Column, values: Floats) -> pl.Series:
 
 
 def about(column: Column, values: Floats) -> pl.Series:
-    if column.decimals is None and column.style == "plain" and not column.is_category:
-        # Rounded first, far fewer are distinct.
-        values = np.where(np.abs(values) < 1_000, pl.Series(values).round_sig_figs(4).to_numpy(), values)
-    return _each_distinct(column.about, values)
+    if len(values) < _FEW or column.is_category or column.style != "plain" or column.decimals is not None:
+        return _each_distinct(column.about, values)
+    is_plain = (np.abs(values) >= 1e-3) & (np.abs(values) < 1_000)
+    return _finished(_significant_texts(values, 4), values, is_plain, column.about)
 
 
 def statistic(column: Column, values: Floats) -> pl.Series:
@@ -84,6 +84,10 @@ def _each_distinct(text: Callable[[float], str], values: Floats) -> pl.Series:
         return pl.Series([text(value) for value in values.tolist()], dtype=pl.String)
     distinct, places = np.unique(values, return_inverse=True)
     return pl.Series([text(value) for value in distinct.tolist()]).gather(places)
+
+
+def _significant_texts(values: Floats, digits: int) -> pl.Series:
+    return pl.Series(values).round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
 
 
 def _decimal_texts(values: Floats, decimals: int) -> pl.Series:
