@@ -31,8 +31,14 @@ class Pattern(NamedTuple):
 
 
 def find_patterns(data: Prepared) -> list[Pattern]:
-    finders = _placeholders, _misfits, _spellings, _repeats, _malformed_keys, _rare_blanks
-    return [pattern for finder in finders for pattern in finder(data)]
+    return [
+        *_placeholders(data),
+        *repeated_misfits(data.source.misfits),
+        *_spellings(data),
+        *_repeats(data),
+        *_malformed_keys(data),
+        *_rare_blanks(data),
+    ]
 
 
 def uncovered(outliers: pl.DataFrame, patterns: Iterable[Pattern]) -> pl.DataFrame:
@@ -68,10 +74,6 @@ def _placeholders(data: Prepared) -> Iterator[Pattern]:
                 f"the other values are {column.between(np.nanmin(others), np.nanmax(others))}"
             )
             yield Pattern(column.name, len(rows), reason, rows)
-
-
-def _misfits(data: Prepared) -> Iterator[Pattern]:
-    return repeated_misfits(data.source.misfits)
 
 
 def repeated_misfits(misfits: Iterable[Misfit]) -> Iterator[Pattern]:

@@ -18,6 +18,10 @@ _CELL_WEIGHT = 2.0
 _AGREEMENT = 0.4  # of two rows with equally wrong cells, the odder row comes first
 
 
+def _row_cut(rows: int) -> float:
+    return chance_level(rows) + _DOUBT * min(_FEW_ROWS / rows, 1)
+
+
 @stored("blend")
 class Blend(NamedTuple):
     cut: float
@@ -28,7 +32,7 @@ class Blend(NamedTuple):
 
     @classmethod
     def of(cls, rows: int, columns: int) -> "Blend":
-        cut = chance_level(rows) + _DOUBT * min(_FEW_ROWS / rows, 1)
+        cut = _row_cut(rows)
         return cls(cut, cut + math.log(columns) + _CELL_MARGIN)
 
     def trusting(self, worst_cells: Floats) -> "Blend":
@@ -38,8 +42,7 @@ class Blend(NamedTuple):
     def allowing_for_rows(self, surprises: Floats) -> "Blend":
         """The k remotest rows of a sample are flagged if chance would give less than k / 7 such rows."""
         remotest = -np.sort(-surprises)[: len(surprises) // 50]
-        levels = chance_level(len(surprises)) + 1 - np.log(np.arange(1, len(remotest) + 1))
-        levels += _DOUBT * min(_FEW_ROWS / len(surprises), 1)
+        levels = _row_cut(len(surprises)) + 1 - np.log(np.arange(1, len(remotest) + 1))
         return self._replace(row_gain=self.cut / float(levels[remotest >= levels].min(initial=self.cut)))
 
     def allowing_for_cells(self, worst_cells: Floats, share: float) -> "Blend":

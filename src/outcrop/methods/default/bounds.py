@@ -1,6 +1,5 @@
 """A number just past the point where its column stops dead: month 13, a rating of 6, 104%."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +8,8 @@ import numpy as np
 from outcrop.arrays import Floats
 from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, most
-from outcrop.methods.default.view import Check, View
+from outcrop.methods.default.extremes import Exceptional
+from outcrop.methods.default.view import View
 
 _FEWEST_AT_EDGE = 12
 _MOST_STRAYS = 0.002
@@ -35,16 +35,14 @@ def _runs_on(values: Floats) -> bool:
 
 @stored("check.bound")
 @dataclass(frozen=True)
-class Bound(Check):
+class Bound(Exceptional):
     side: int
     """1 for an upper bound, and -1 for a lower one."""
     edge: float
     reach: float
     """From this far past the edge, a value is clearly outside."""
-    strays: int
-    fitted: int
 
-    kind, rule = "global", "bound"
+    rule = "bound"
 
     @classmethod
     def fit(cls, column: int, side: int, inward: Floats, step: float) -> "Bound | None":
@@ -69,13 +67,13 @@ class Bound(Check):
         if not len(found := np.flatnonzero(is_level & (gaps >= reaches) & (reaches <= 2 * widths))):
             return None
         at = found[-1]
-        return cls(column, side, float(side * edges[at]), float(reaches[at]), int(strays[at]), count)
+        return cls(column, int(strays[at]) / count, count, side, float(side * edges[at]), float(reaches[at]))
 
     def surprise(self, view: View) -> Floats:
         beyond = self.side * (view.values[self.column] - self.edge) / self.reach
-        return 2.3 * math.log(self.fitted / max(self.strays, 1)) * np.minimum(np.fmax(beyond, 0), 1)
+        return self.strength * np.minimum(np.fmax(beyond, 0), 1)
 
     def reasons(self, view: View) -> list[str]:
         column, way = view.columns[self.column], "most" if self.side > 0 else "least"
-        usual = f"{most(1 - self.strays / self.fitted)} of values are at {way} {column.show(self.edge)}"
+        usual = f"{most(1 - self.share)} of values are at {way} {column.show(self.edge)}"
         return [f"{cell_is(column, value)}; {usual}" for value in view.values[self.column]]

@@ -13,6 +13,7 @@ import polars as pl
 from outcrop.arrays import Floats, Ints
 from outcrop.files.store import stored
 from outcrop.findings.wording import cell_is, counted, most, times
+from outcrop.methods.default.extremes import Exceptional
 from outcrop.methods.default.view import Check, View
 from outcrop.table.column import Column
 from outcrop.table.formats import usual_format
@@ -149,30 +150,27 @@ class Spelling(Check):
 
 @stored("check.format")
 @dataclass(frozen=True)
-class Format(Check):
+class Format(Exceptional):
     """A code that is not written as the others are."""
 
     pattern: str
     example: int
-    share: float
-    """Of the fitted rows, those that break the pattern."""
 
-    kind, rule = "global", "format"
+    rule = "format"
 
     @classmethod
     def fit(cls, position: int, column: Column) -> "Format | None":
         levels = pl.Series(column.levels[: len(column.counts)], dtype=pl.String)
         if (usual := usual_format(levels)) is None:
             return None
-        fits = usual.fits.to_numpy()
-        share = float(column.counts[~fits].sum() / column.counts.sum())
-        return cls(position, usual.pattern, int(fits.argmax()), share)
+        fits, fitted = usual.fits.to_numpy(), int(column.counts.sum())
+        share = float(column.counts[~fits].sum() / fitted)
+        return cls(position, share, fitted, usual.pattern, int(fits.argmax()))
 
     def surprise(self, view: View) -> Floats:
         column = view.columns[self.column]
         fits = pl.Series(column.levels, dtype=pl.String).str.contains(self.pattern).to_numpy()
-        strength = 4 - 2.3 * math.log(max(self.share, 1 / column.counts.sum()))
-        return np.append(strength * ~fits, 0)[_codes(view, self.column)]
+        return np.append((self.strength + 4) * ~fits, 0)[_codes(view, self.column)]
 
     def reasons(self, view: View) -> list[str]:
         column = view.columns[self.column]

@@ -10,7 +10,7 @@ from outcrop.files.store import stored
 from outcrop.findings.cuts import Cut
 from outcrop.findings.finding import Judgement
 from outcrop.kernels.keys import keys_of, locate
-from outcrop.kernels.threads import each, over_ranges
+from outcrop.kernels.threads import over_ranges
 from outcrop.methods.base import Detector, Method, Task, setting
 from outcrop.methods.default.blend import Blend
 from outcrop.methods.default.cells import fit_checks
@@ -46,15 +46,13 @@ class Default(Method):
             blend = blend if task.trusted else blend.allowing_for_rows(surprises)
         checks = () if self.look_for == "rows" else fit_checks(sample, task.seed)
         if task.trusted:
-            blend = blend.trusting(_worst_cells(checks, sample))
+            blend = blend.trusting(column_surprises(checks, sample).max(axis=0))
         elif population > 2 * len(sample):
-            blend = blend.allowing_for_cells(_worst_cells(checks, sample), len(sample) / population)
+            blend = blend.allowing_for_cells(
+                column_surprises(checks, sample).max(axis=0), len(sample) / population
+            )
         keys = np.zeros(0, np.uint64) if sampled is table else keys_of(sampled.values)
         return Inspector(lens, remoteness, checks, blend, keys)
-
-
-def _worst_cells(checks: tuple[Check, ...], sample: View) -> Floats:
-    return np.max([np.zeros(len(sample)), *each(lambda check: check.surprise(sample), checks)], axis=0)
 
 
 def _sampled(table: Table, rng: np.random.Generator) -> Table:
